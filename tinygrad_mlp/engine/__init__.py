@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation on plain arrays. Read `node.py`, then `backward.py`."""

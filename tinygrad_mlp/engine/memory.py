@@ -1,0 +1,64 @@
+"""When each block of memory was last written to.
+
+A rule keeps arrays from the forward pass. If one is edited before backward, the gradient would be
+wrong. Nodes and writes take their times from one clock, so that backward can tell.
+"""
+
+import itertools
+import weakref
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from ..kernels.registry import Array
+
+tick = itertools.count(1).__next__
+last_write = 0  # to any memory at all: a node that is newer than this needs no checking
+
+_written: dict[int, int] = {}
+_watchers: dict[int, object] = {}
+
+
+def owner(array: Array) -> Array:
+    """The array whose memory this one uses: itself, unless it is a view."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+def note_writes(*arrays: Array) -> None:
+    global last_write
+    last_write = now = tick()
+    for array in arrays:
+        if array.base is not None:
+            array = owner(array)
+        key = id(array)
+        if key not in _written:
+            _watch(array, key)
+        _written[key] = now
+
+
+def _watch(array: Array, key: int) -> None:
+    def forget(_: object, tables: tuple[dict[int, Any], ...] = (_written, _watchers)) -> None:
+        for table in tables:
+            table.pop(key, None)
+
+    _watchers[key] = weakref.ref(array, forget)
+
+
+def changed(array: Any, since: int) -> bool:
+    return isinstance(array, np.ndarray) and _written.get(id(owner(array)), 0) > since
+
+
+def arrays_kept_by(thing: Any) -> Iterator[Array]:
+    """The arrays that a rule remembers, which are the variables that its closure captured."""
+    if isinstance(thing, FunctionType):
+        for cell in thing.__closure__ or ():
+            yield from arrays_kept_by(cell.cell_contents)
+    elif isinstance(thing, np.ndarray | np.generic):
+        yield thing
+    elif isinstance(thing, tuple):
+        for part in thing:
+            yield from arrays_kept_by(part)
