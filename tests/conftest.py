@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tinygrad_mlp
+from tinygrad_mlp.core import errors
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def fresh_start():
+    """Each test starts from one seed, with no warning used up."""
+    tinygrad_mlp.manual_seed(0)
+    errors._warned.clear()

@@ -1,0 +1,83 @@
+"""Automatic differentiation on NumPy, spelled as in PyTorch: `import tinygrad_mlp as torch`."""
+
+from importlib import import_module as _import_module
+from math import e as e, inf as inf, nan as nan, pi as pi
+from typing import TYPE_CHECKING, Any
+
+from .core.tensor import Size as Size, Tensor as Tensor
+
+# isort: split
+
+from . import autograd as autograd, nn as nn, optim as optim, utils as utils
+from .core.creation import *
+from .core.devices import (
+    accelerator as accelerator,
+    backends as backends,
+    cuda as cuda,
+    device as device,
+)
+from .core.dtypes import (
+    bool as bool,
+    dtype as dtype,
+    float16 as float16,
+    float32 as float32,
+    float64 as float64,
+    get_default_dtype as get_default_dtype,
+    int8 as int8,
+    int16 as int16,
+    int32 as int32,
+    int64 as int64,
+    set_default_dtype as set_default_dtype,
+    uint8 as uint8,
+)
+from .core.errors import (
+    MistakeWarning as MistakeWarning,
+    OutOfScope as OutOfScope,
+    ShapeError as ShapeError,
+)
+from .core.functions import *
+from .core.grad_mode import (
+    enable_grad as enable_grad,
+    inference_mode as inference_mode,
+    is_grad_enabled as is_grad_enabled,
+    no_grad as no_grad,
+    set_grad_enabled as set_grad_enabled,
+)
+from .core.printing import set_printoptions as set_printoptions
+from .core.random import (
+    Generator as Generator,
+    default_generator as default_generator,
+    initial_seed as initial_seed,
+    manual_seed as manual_seed,
+)
+
+__version__ = "0.1.0"
+
+float, double, long, int = float32, float64, int64, int32
+
+# These bring in other libraries, so they load when first used.
+_LAZY_MODULES = ("datasets", "estimators", "models", "training", "transforms", "viz")
+_LAZY_NAMES = {"save": "serialization", "load": "serialization", "compile_step": "compiler"}
+_OUT_OF_SCOPE = ("conv", "sparse", "complex", "cfloat", "cdouble", "fft", "distributed")
+
+if TYPE_CHECKING:
+    from . import (
+        datasets as datasets,
+        estimators as estimators,
+        models as models,
+        training as training,
+        transforms as transforms,
+        viz as viz,
+    )
+    from .compiler import compile_step as compile_step
+    from .serialization import load as load, save as save
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in _LAZY_MODULES:
+            return _import_module(f".{name}", __name__)
+        if name in _LAZY_NAMES:
+            return getattr(_import_module(f".{_LAZY_NAMES[name]}", __name__), name)
+        if name.startswith(_OUT_OF_SCOPE):
+            raise OutOfScope(f"torch.{name}")
+        raise AttributeError(f"tinygrad_mlp has no {name!r}. The API reference lists what it has.")

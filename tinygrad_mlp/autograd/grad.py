@@ -1,0 +1,70 @@
+"""Gradients of several outputs, or with respect to chosen inputs."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..core import gradients
+from ..core.apply import require_tensor
+from ..core.creation import zeros_like
+from ..core.tensor import Tensor
+
+Tensors = Tensor | Iterable[Tensor]
+
+
+def as_tuple(tensors: Any) -> tuple[Any, ...]:
+    return (tensors,) if isinstance(tensors, Tensor) else tuple(tensors)
+
+
+def _with_seeds(outputs: Tensors, seeds: Any) -> tuple[tuple[Tensor, ...], tuple[Any, ...]]:
+    outputs = as_tuple(outputs)
+    seeds = (None,) * len(outputs) if seeds is None else as_tuple(seeds)
+    if not outputs or len(seeds) != len(outputs):
+        raise RuntimeError(f"Got {len(seeds)} gradients to start from for {len(outputs)} outputs.")
+    for output in outputs:
+        require_tensor(output, "Differentiation")
+    return outputs, seeds
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensors | None = None,
+) -> None:
+    """Tensor.backward for several outputs at once."""
+    gradients.backward(*_with_seeds(tensors, grad_tensors), retain_graph, create_graph, inputs)
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    *,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    """The gradient for each input, leaving `.grad` alone.
+
+    With `create_graph=True` the gradients can be differentiated in turn.
+    """
+    inputs = as_tuple(inputs)
+    if not inputs or not only_inputs:
+        raise ValueError("grad() needs at least one input, and computes for its inputs only.")
+    nodes = [gradients.node_of(x, "differentiate with respect to") for x in inputs]
+    found = gradients.differentiate(
+        *_with_seeds(outputs, grad_outputs), set(nodes), retain_graph, create_graph
+    )
+    for position, (x, node) in enumerate(zip(inputs, nodes, strict=True)):
+        if node not in found and materialize_grads:
+            found[node] = zeros_like(x, requires_grad=create_graph)
+        elif node not in found and not allow_unused:
+            raise RuntimeError(
+                f"Input {position} was not used to compute the outputs. Was it sliced or reshaped "
+                "after they were computed? If this is expected, pass allow_unused=True."
+            )
+    return tuple(found.get(node) for node in nodes)

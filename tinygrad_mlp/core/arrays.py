@@ -1,0 +1,56 @@
+"""Users' data as an array, in the dtype that PyTorch would choose."""
+
+from typing import Any
+
+import numpy as np
+
+from ..kernels.registry import Array
+from . import dtypes
+from .grad_mode import no_grad
+
+
+def from_data(data: Any, dtype: Any = None) -> Array:
+    """A new array from a number, nested lists, an array or a tensor."""
+    with no_grad():
+        try:
+            array = np.array(data, order="C")
+        except ValueError:
+            raise ValueError("Cannot make a tensor from rows of different lengths.") from None
+    if array.dtype.kind == "O" and isinstance(data, np.ndarray):
+        raise TypeError(
+            "Cannot make a tensor from an array of Python objects, which a table with mixed "
+            "columns gives. Convert it first, as in `array.astype('float32')`."
+        )
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"A tensor holds real numbers only, but the data begins {data!r:.60}.")
+    if dtype is None and array.dtype == np.float64 and not _has_float64(data):
+        dtype = dtypes.get_default_dtype()
+    with np.errstate(all="ignore"):
+        return supported(array.astype(dtypes.to_numpy(dtype, array.dtype.name), copy=False))
+
+
+def from_data_or_size(arguments: tuple[Any, ...], dtype: dtypes.dtype) -> Array:
+    """What Tensor(...) means: zeros for integers or a shape, and otherwise the data."""
+    if len(arguments) == 1 and not isinstance(arguments[0], int | np.integer):
+        if type(arguments[0]).__name__ != "Size":
+            return from_data(arguments[0], dtype)
+        return np.zeros(arguments[0], dtype.numpy)
+    return np.zeros(arguments or 0, dtype.numpy)
+
+
+def _has_float64(data: Any) -> bool:
+    """Whether any of the data asks for float64, which Python's own floats do not."""
+    if isinstance(data, list | tuple):
+        return not set(map(type, data)) <= {float, int, bool} and any(map(_has_float64, data))
+    if type(data) in (float, int, bool):
+        return False
+    return bool(np.asarray(getattr(data, "_array", data)).dtype == np.float64)
+
+
+def supported(array: Array) -> Array:
+    if array.dtype not in dtypes.BY_NUMPY:
+        raise TypeError(
+            f"A tensor cannot hold {array.dtype}. Convert the array first, as in "
+            "`array.astype('float32')` or `array.astype('int64')`."
+        )
+    return array

@@ -1,0 +1,316 @@
+"""Functions that make new tensors: from data, filled with a value, or at random."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from ..kernels.registry import Array, Shape
+from . import arrays, dtypes, keys
+from .apply import as_operand, require_tensor, within, wrap
+from .devices import check_device
+from .random import Generator, default_generator
+from .tensor import Sizes, Tensor
+
+
+class Options(TypedDict, total=False):
+    """What every function here accepts."""
+
+    dtype: Any
+    device: Any
+    requires_grad: bool
+    pin_memory: bool
+
+
+def _finish(array: Array, options: Options) -> Tensor:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"Got an unexpected keyword argument {unknown.pop()!r}.")
+    check_device(options.get("device"))
+    result = wrap(array.astype(_dtype(options, array.dtype), copy=False))
+    return result.requires_grad_() if options.get("requires_grad") else result
+
+
+def _dtype(options: Options, otherwise: Any = None) -> np.dtype[Any]:
+    return dtypes.to_numpy(options.get("dtype"), otherwise)
+
+
+def _shape(sizes: tuple[Sizes, ...], size: Sizes | None = None) -> Shape:
+    shape = keys.shape(sizes if size is None else (size,))
+    if min(shape, default=0) < 0:
+        raise RuntimeError(f"A size cannot be negative, but got {shape}.")
+    return shape
+
+
+def _like(tensor: Tensor, options: Options) -> Options:
+    require_tensor(tensor, "A *_like function")
+    return {**options, "dtype": options.get("dtype") or tensor.dtype}
+
+
+def _number(x: Any) -> Any:
+    x = as_operand(x)
+    return x.item() if isinstance(x, Tensor) else x
+
+
+def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
+    """A copy of the data. Python floats become float32; arrays keep their dtype."""
+    return _finish(arrays.from_data(data, options.get("dtype")), options)
+
+
+def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:
+    """A tensor that shares the array's memory."""
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"from_numpy needs an ndarray, but got {type(array).__name__}.")
+    return wrap(arrays.supported(array).view(dtypes.BY_NUMPY[array.dtype].numpy, np.ndarray))
+
+
+def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
+    """Like `tensor`, but without a copy where none is needed."""
+    if isinstance(data, np.ndarray) and data.dtype in dtypes.BY_NUMPY:
+        data = from_numpy(data)
+    if isinstance(data, Tensor):
+        return data.to(dtype=dtype, device=device)
+    return tensor(data, dtype=dtype, device=device)
+
+
+class _TypedTensor(type):
+    """FloatTensor and its kin: constructors that also serve in isinstance and Tensor.type."""
+
+    dtype: dtypes.dtype
+
+    def __call__(cls, *data: Any) -> Tensor:
+        return wrap(arrays.from_data_or_size(data, cls.dtype))
+
+    def __instancecheck__(cls, x: Any) -> bool:
+        return isinstance(x, Tensor) and x.dtype is cls.dtype
+
+
+FloatTensor = _TypedTensor("FloatTensor", (), {"dtype": dtypes.float32})
+DoubleTensor = _TypedTensor("DoubleTensor", (), {"dtype": dtypes.float64})
+LongTensor = _TypedTensor("LongTensor", (), {"dtype": dtypes.int64})
+IntTensor = _TypedTensor("IntTensor", (), {"dtype": dtypes.int32})
+BoolTensor = _TypedTensor("BoolTensor", (), {"dtype": dtypes.bool})
+
+
+def zeros(*sizes: Sizes, size: Sizes | None = None, **options: Unpack[Options]) -> Tensor:
+    return _finish(np.zeros(_shape(sizes, size), _dtype(options)), options)
+
+
+def ones(*sizes: Sizes, size: Sizes | None = None, **options: Unpack[Options]) -> Tensor:
+    return _finish(np.ones(_shape(sizes, size), _dtype(options)), options)
+
+
+def full(size: Sizes, fill_value: Any, **options: Unpack[Options]) -> Tensor:
+    value = _number(fill_value)
+    return _finish(
+        np.full(_shape((size,)), value, _dtype(options, dtypes.of_number(value))), options
+    )
+
+
+def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    return full_like(input, 0, **options)
+
+
+def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    return full_like(input, 1, **options)
+
+
+def full_like(input: Tensor, fill_value: Any, **options: Unpack[Options]) -> Tensor:
+    options = _like(input, options)
+    return full(input.shape, fill_value, **options)
+
+
+# Leftover memory would make a forgotten initialisation a different bug on every run.
+empty, empty_like = zeros, zeros_like
+
+
+def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+    return _finish(np.eye(n, m, dtype=_dtype(options)), options)
+
+
+def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Options]) -> Tensor:
+    start, end, step = map(_number, (0, start, step) if end is None else (start, end, step))
+    if step == 0 or (end - start) / step < 0:
+        raise RuntimeError(f"arange cannot get from {start} to {end} in steps of {step}.")
+    values = start + step * np.arange(math.ceil((end - start) / step))
+    return _finish(values.astype(_dtype(options, dtypes.of_number(start + end + step))), options)
+
+
+def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
+    values = np.linspace(_number(start), _number(end), steps)
+    return _finish(values.astype(_dtype(options)), options)
+
+
+def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str = "ij") -> tuple[Tensor, ...]:
+    vectors: list[Any] = list(tensors[0] if isinstance(tensors[0], Sequence) else tensors)
+    if indexing not in ("ij", "xy") or any(v.ndim > 1 for v in vectors):
+        raise RuntimeError("meshgrid needs 1-d tensors, and indexing='ij' or 'xy'.")
+    if indexing == "xy" and len(vectors) > 1:
+        y, x, *rest = meshgrid(vectors[1], vectors[0], *vectors[2:])
+        return (x, y, *rest)
+    shape = [v.numel() for v in vectors]
+    return tuple(
+        v.reshape([n if axis == i else 1 for axis, n in enumerate(shape)]).expand(shape)
+        for i, v in enumerate(vectors)
+    )
+
+
+def _draw(method: Any, shape: Shape, generator: Generator | None, options: Options) -> Tensor:
+    dtype = _dtype(options)
+    if dtype.kind != "f":
+        raise RuntimeError(f"rand and randn make floats, not {dtype}. For integers, use randint.")
+    values = method(generator or default_generator, math.prod(shape), dtype)
+    return _finish(values.reshape(shape), options)
+
+
+def rand(
+    *sizes: Sizes,
+    size: Sizes | None = None,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Uniform in [0, 1)."""
+    return _draw(Generator.uniform, _shape(sizes, size), generator, options)
+
+
+def randn(
+    *sizes: Sizes,
+    size: Sizes | None = None,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Normal, with mean 0 and variance 1."""
+    return _draw(Generator.normal, _shape(sizes, size), generator, options)
+
+
+def rand_like(
+    input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    options = _like(input, options)
+    return rand(input.shape, generator=generator, **options)
+
+
+def randn_like(
+    input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    options = _like(input, options)
+    return randn(input.shape, generator=generator, **options)
+
+
+def randint(
+    low: Any = 0,
+    high: Any = None,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Integers from low to high - 1: randint(high, size) or randint(low, high, size)."""
+    if size is None:
+        low, high, size = 0, low, high
+    elif high is None:
+        low, high = 0, low
+    if not isinstance(size, Sequence):
+        raise TypeError("randint needs its size as a tuple, as in randint(0, 10, (3,)).")
+    low, high, shape = int(low), int(high), _shape((size,))
+    if high <= low:
+        raise RuntimeError(f"randint needs low < high, but got {low} and {high}.")
+    values = (generator or default_generator).integers(math.prod(shape), high - low) + low
+    return _finish(values.reshape(shape), options)
+
+
+def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
+    return _finish((generator or default_generator).permutation(*_shape((n,))), options)
+
+
+def normal(
+    mean: Any = 0.0,
+    std: Any = 1.0,
+    size: Sizes | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Normal draws: of a given size, or one for each element of a tensor mean or std."""
+    given = [x for x in (mean, std) if isinstance(x, Tensor)]
+    if size is None:
+        if not given:
+            raise TypeError("normal needs a size, as in normal(0, 1, (3,)), or a tensor.")
+        size, options = np.broadcast_shapes(*[x.shape for x in given]), _like(given[0], options)
+    if not within(as_tensor(std), 0, math.inf):
+        raise RuntimeError("normal needs a std of at least 0.")
+    noise = randn(size, generator=generator, dtype=options.get("dtype"))
+    return _finish(np.asarray((noise * std + mean)._array), options)
+
+
+def bernoulli(
+    input: Tensor, p: float | None = None, *, generator: Generator | None = None
+) -> Tensor:
+    """1 with the probability in each element (or p), else 0."""
+    chances = input if p is None else tensor(p, dtype=float)
+    if not within(chances, 0, 1):
+        raise RuntimeError("bernoulli needs probabilities between 0 and 1.")
+    return (rand(input.shape, generator=generator) < chances).type_as(input)
+
+
+def multinomial(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Indices drawn in proportion to the weights in each row."""
+    weights, generator = input._values().astype(np.float64), generator or default_generator
+    if weights.ndim not in (1, 2) or num_samples < 1:
+        raise RuntimeError("multinomial needs a vector or matrix of weights, and num_samples >= 1.")
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any(-1).all()):
+        raise RuntimeError(
+            "multinomial needs finite weights of at least 0, and not all 0. For logits, take "
+            "softmax first."
+        )
+    if replacement and num_samples > 1:
+        rows = np.atleast_2d(weights).cumsum(-1)
+        picks = [
+            np.searchsorted(row / row[-1], generator.uniform(num_samples, np.float64), "right")
+            for row in rows
+        ]
+        return wrap(np.array(picks, np.int64).reshape(*weights.shape[:-1], num_samples))
+    if (np.count_nonzero(weights, -1) < num_samples).any():
+        raise RuntimeError(f"There are not {num_samples} weights above 0. Use replacement=True.")
+    # A race: each index arrives after an exponential wait, sooner the larger its weight.
+    waits = -np.log1p(-generator.uniform(weights.size, np.float64)).reshape(weights.shape)
+    return wrap(weights / waits).topk(num_samples).indices
+
+
+__all__ = [
+    "BoolTensor",
+    "DoubleTensor",
+    "FloatTensor",
+    "IntTensor",
+    "LongTensor",
+    "arange",
+    "as_tensor",
+    "bernoulli",
+    "empty",
+    "empty_like",
+    "eye",
+    "from_numpy",
+    "full",
+    "full_like",
+    "linspace",
+    "meshgrid",
+    "multinomial",
+    "normal",
+    "ones",
+    "ones_like",
+    "rand",
+    "rand_like",
+    "randint",
+    "randn",
+    "randn_like",
+    "randperm",
+    "tensor",
+    "zeros",
+    "zeros_like",
+]

@@ -1,0 +1,83 @@
+"""Element types, under PyTorch's names, and PyTorch's rule for mixing them."""
+
+import builtins
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..kernels.registry import Array
+
+
+class dtype:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.numpy = np.dtype(name)
+        self.is_floating_point = self.numpy.kind == "f"
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+    def __reduce__(self) -> str:
+        return self.name  # copies and pickles are this same object
+
+
+float16, float32, float64 = dtype("float16"), dtype("float32"), dtype("float64")
+int8, int16, int32, int64 = dtype("int8"), dtype("int16"), dtype("int32"), dtype("int64")
+uint8, bool = dtype("uint8"), dtype("bool")
+
+BY_NUMPY = {d.numpy: d for d in (float16, float32, float64, int8, int16, int32, int64, uint8, bool)}
+_NICKNAMES = ("Half", "Float", "Double", "Char", "Short", "Int", "Long", "Byte", "Bool")
+TYPE_NAMES = {d: f"torch.{n}Tensor" for d, n in zip(BY_NUMPY.values(), _NICKNAMES, strict=True)}
+_BY_PYTHON_TYPE: dict[Any, dtype] = {float: float64, int: int64, builtins.bool: bool}
+_KIND_RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
+_default = float32
+
+
+def get_default_dtype() -> dtype:
+    return _default
+
+
+def set_default_dtype(d: dtype) -> None:
+    """Choose the dtype that Python floats and new layers get."""
+    global _default
+    if d not in (float32, float64):
+        raise TypeError(f"The default dtype must be torch.float32 or torch.float64, not {d!r}.")
+    _default = d
+
+
+def to_numpy(d: Any, otherwise: Any = None) -> np.dtype[Any]:
+    """The NumPy dtype for a `dtype=` argument. None means `otherwise`, or else the default."""
+    if d is None:
+        return _default.numpy if otherwise is None else np.dtype(otherwise)
+    found = d if isinstance(d, dtype) else _BY_PYTHON_TYPE.get(d)
+    if found is None:
+        raise TypeError(f"dtype must be a torch dtype, such as torch.float32, not {d!r}.")
+    return found.numpy
+
+
+def of_number(number: float) -> np.dtype[Any]:
+    if isinstance(number, float):
+        return _default.numpy
+    return bool.numpy if isinstance(number, builtins.bool) else int64.numpy
+
+
+def can_hold(target: np.dtype[Any], source: np.dtype[Any]) -> builtins.bool:
+    """Whether a result may be stored in the target: no floats into integers, for example."""
+    return _KIND_RANK[source.kind] <= _KIND_RANK[target.kind]
+
+
+def result_type(operands: Iterable[Array]) -> np.dtype[Any]:
+    """The highest kind wins: bool, then integer, then float. Within that kind, arrays set the
+    width, and failing those, 0-d arrays, and failing those, Python numbers.
+
+    So int64 with float32 is float32, where NumPy would say float64.
+    """
+    ranked = []
+    for x in operands:
+        if isinstance(x, int | float):
+            ranked.append(((_KIND_RANK[of_number(x).kind], 0), of_number(x)))
+        else:
+            ranked.append(((_KIND_RANK[x.dtype.kind], 2 if x.ndim else 1), x.dtype))
+    top = max(rank for rank, _ in ranked)
+    return np.result_type(*[d for rank, d in ranked if rank == top])

@@ -1,0 +1,156 @@
+"""Modules that hold other modules."""
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from typing import Any, Self
+
+from ..core.tensor import Tensor
+from .module import Module
+from .parameter import Parameter
+
+
+class _Numbered(Module):
+    """A list whose items are attributes named "0", "1" and so on."""
+
+    _kind: type = Module
+
+    def _items(self) -> dict[str, Any]:
+        return {name: item for name, item in vars(self).items() if isinstance(item, self._kind)}
+
+    def __len__(self) -> int:
+        return len(self._items())
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items().values())
+
+    def _name(self, index: int) -> str:
+        names = list(self._items())
+        if not -len(names) <= operator.index(index) < len(names):
+            raise IndexError(f"Index {index} is out of range for {len(names)} items.")
+        return names[index]
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return self._part(dict(list(self._items().items())[index]))
+        return getattr(self, self._name(index))
+
+    def _part(self, items: dict[str, Any]) -> Module:
+        return (ModuleList if self._kind is Module else ParameterList)(items.values())
+
+    def __setitem__(self, index: int, item: Any) -> None:
+        self._register(self._name(index), item, self._kind)
+
+    def __delitem__(self, index: int | slice) -> None:
+        items = list(self)
+        del items[index]
+        self._renumber(items)
+
+    def insert(self, index: int, item: Any) -> Self:
+        items = list(self.append(item))
+        items.insert(index, items.pop())
+        return self._renumber(items)
+
+    def _renumber(self, items: list[Any]) -> Self:
+        for name in self._items():
+            delattr(self, name)
+        return self.extend(items)
+
+    def append(self, item: Any) -> Self:
+        return self.extend([item])
+
+    def extend(self, items: Iterable[Any]) -> Self:
+        number = len(self)
+        for item in list(items):
+            if not isinstance(item, self._kind):
+                raise TypeError(
+                    f"{type(self).__name__} holds {self._kind.__name__} objects, but got "
+                    f"{item!r:.60}. Write nn.ReLU() for nn.ReLU, and *layers for a list of layers."
+                )
+            while str(number) in vars(self):
+                number += 1
+            setattr(self, str(number), item)
+        return self
+
+    __iadd__ = extend
+
+
+class Sequential(_Numbered):
+    """Layers applied one after another. To name them, pass an OrderedDict."""
+
+    def __init__(self, *layers: Any) -> None:
+        if len(layers) == 1 and isinstance(layers[0], Mapping):
+            for name, layer in layers[0].items():
+                self.add_module(name, layer)
+        else:
+            self.extend(layers)
+
+    def forward(self, input: Any) -> Any:
+        for layer in tuple(self.__dict__.values()):
+            if isinstance(layer, Module):
+                input = layer(input)
+        return input
+
+    def _part(self, items: dict[str, Any]) -> Module:
+        return Sequential(items)
+
+
+class ModuleList(_Numbered):
+    """A list whose layers the model can see."""
+
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
+        self.extend(modules or ())
+
+    def _described_children(self) -> list[str]:
+        lines, start = [], 0
+        for text, run in groupby(map(repr, self)):
+            n = len(list(run))
+            lines.append(
+                f"({start}-{start + n - 1}): {n} x {text}" if n > 1 else f"({start}): {text}"
+            )
+            start += n
+        return lines
+
+
+class ParameterList(_Numbered):
+    """A list whose parameters the model can see."""
+
+    _kind = Parameter
+
+    def __init__(self, values: Iterable[Tensor] | None = None) -> None:
+        self.extend(() if values is None else values)
+
+    def extend(self, items: Iterable[Any]) -> Self:
+        return super().extend(x if isinstance(x, Parameter) else Parameter(x) for x in items)
+
+
+class ModuleDict(Module):
+    """A dict whose layers the model can see."""
+
+    def __init__(self, modules: Any = ()) -> None:
+        self.update(modules)
+
+    def update(self, modules: Any) -> None:
+        for name, module in dict(modules).items():
+            self[name] = module
+
+    def __setitem__(self, name: str, module: Module) -> None:
+        self.add_module(name, module)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._modules[name]
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._modules)
+
+    def keys(self) -> Iterable[str]:
+        return self._modules.keys()
+
+    def values(self) -> Iterable[Module]:
+        return self._modules.values()
+
+    def items(self) -> Iterable[tuple[str, Module]]:
+        return self._modules.items()

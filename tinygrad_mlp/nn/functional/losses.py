@@ -1,0 +1,280 @@
+"""Losses, and the checks that catch the usual mistakes with them."""
+
+import math
+from itertools import dropwhile
+from typing import Any
+
+from ...core.apply import apply, promote, require_tensor, within
+from ...core.composite import require_floats
+from ...core.errors import ShapeError, warn_once
+from ...core.tensor import Tensor
+from ...kernels import activations, elementwise, indexing, losses, shapes
+from ...kernels.registry import Kernel
+from .activations import logsigmoid
+
+_REARRANGING = (shapes.reshape, shapes.transpose, indexing.select, elementwise.copy)
+
+
+def _check(name: str, input: Tensor, target: Tensor, reduction: str) -> None:
+    if not (isinstance(input, Tensor) and isinstance(target, Tensor)):
+        require_tensor(input, name)
+        require_tensor(target, f"The target of {name}")
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
+
+
+def _reduce(each: Tensor, reduction: str) -> Tensor:
+    return each.mean() if reduction == "mean" else each.sum() if reduction == "sum" else each
+
+
+def _made_by(x: Tensor) -> Kernel | None:
+    """The operation that gave x its values, looking past reshapes."""
+    node: Any = x._node
+    while node is not None and node.kernel in _REARRANGING:
+        node = node.operands[0]
+    return None if node is None else node.kernel
+
+
+def _class_rows(name: str, input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """The input as (samples, classes), with one label for each row."""
+    shape, given = input._array.shape, target._array.shape
+    if target._array.dtype.kind not in "iu":
+        raise RuntimeError(
+            f"{name} needs integer class labels, but got {target.dtype} of shape {given}. Convert "
+            "them with `.long()`."
+        )
+    if len(shape) == 2 and given == shape[:1]:
+        return input, target
+    if len(shape) == 1 and given in ((), (1,)):
+        return input.unsqueeze(0), target.reshape(1)
+    if len(shape) > 2 and given == (shape[0], *shape[2:]):
+        rows = input.permute(0, *range(2, len(shape)), 1).reshape(-1, shape[1])
+        return rows, target.reshape(-1)
+    mend = "Make one-hot targets floats." if given == shape else "Flatten a column of labels."
+    raise ShapeError(
+        f"{name} needs one label for each row of its input, but the input has shape {shape} and "
+        f"the labels {given}. {mend}"
+    )
+
+
+def _check_classes(name: str, input: Tensor, weight: Tensor | None) -> int:
+    shape = require_floats(name, input)._array.shape
+    classes = shape[len(shape) > 1] if shape else 1
+    if classes < 2:
+        raise ShapeError(
+            f"{name} needs a column for each class, but got shape {shape}. Over one column the "
+            "loss is always 0. For two classes, use two outputs, or BCEWithLogitsLoss."
+        )
+    if weight is not None and weight._array.shape != (classes,):
+        raise ShapeError(f"{name} needs {classes} class weights, not shape {weight._array.shape}.")
+    return int(classes)
+
+
+def _label_loss(
+    name: str,
+    kernel: Kernel,
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float = 0.0,
+) -> Tensor:
+    classes = _check_classes(name, input, weight)
+    rows, labels = _class_rows(name, input, target)
+    none_ignored = not 0 <= ignore_index < classes and within(labels, 0, classes - 1)
+    if none_ignored and weight is None and not smoothing:
+        loss = apply(kernel, rows, labels, reduction=reduction)
+        return loss.reshape(target.shape) if reduction == "none" and rows is not input else loss
+
+    labels = labels.long()
+    ignored = labels == ignore_index
+    labels = labels.masked_fill(ignored, 0)
+    if not within(labels, 0, classes - 1):
+        bad = labels[(labels < 0) | (labels >= classes)][0]
+        raise IndexError(
+            f"Target {int(bad)} is out of bounds: with {classes} outputs, labels run from 0 to "
+            f"{classes - 1}. Count labels from 0, and give the last layer an output for each class."
+        )
+    weight = rows.new_ones(classes) if weight is None else weight.type_as(rows)
+    shares = weight[labels].masked_fill(ignored, 0)
+    each = apply(kernel, rows, labels, reduction="none") * shares
+    if smoothing:
+        each = (1 - smoothing) * each - smoothing * (rows.log_softmax(1) * weight).mean(1)
+    each = each.masked_fill(ignored, 0)
+    if reduction == "none":
+        return each.reshape(target.shape)
+    return each.sum() / shares.sum() if reduction == "mean" else each.sum()
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """-ln softmax(input)[target], for raw scores and either class labels or probabilities."""
+    name = "cross_entropy"
+    _check(name, input, target, reduction)
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"label_smoothing lies between 0 and 1, but got {label_smoothing}.")
+    if _made_by(input) is activations.softmax:
+        warn_once(
+            "cross_entropy applies softmax itself, and its input has been through softmax already, "
+            "so the model will learn slowly. Remove the model's last softmax."
+        )
+    if target._array.dtype.kind != "f" or target._array.shape != input._array.shape:
+        kernel = losses.cross_entropy
+        return _label_loss(
+            name, kernel, input, target, weight, ignore_index, reduction, label_smoothing
+        )
+
+    classes, dim = _check_classes(name, input, weight), int(input.ndim > 1)
+    if ignore_index >= 0:
+        raise RuntimeError("ignore_index works with class labels, not with probabilities.")
+    if not within(target, 0, math.inf):
+        raise ValueError(
+            "cross_entropy takes float targets as class probabilities, but some are negative or "
+            "NaN. Pass class labels as integers, or for regression use mse_loss."
+        )
+    if label_smoothing:
+        target = target * (1 - label_smoothing) + label_smoothing / classes
+    if weight is not None:
+        target = target * weight.reshape(-1, *[1] * (input.ndim - 2))
+    return -_reduce((input.log_softmax(dim) * target).sum(dim), reduction)
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> Tensor:
+    """-input[target], for log-probabilities and class labels."""
+    _check("nll_loss", input, target, reduction)
+    if _made_by(input) in (activations.softmax, activations.sigmoid):
+        warn_once(
+            "nll_loss needs log-probabilities, but its input is probabilities. End the model with "
+            "log_softmax, or give raw scores to cross_entropy."
+        )
+    return _label_loss("nll_loss", losses.nll, input, target, weight, ignore_index, reduction)
+
+
+def _pair(name: str, input: Tensor, target: Tensor, reduction: str) -> tuple[Tensor, ...]:
+    """A prediction and its target, in one dtype and with one target for each prediction."""
+    _check(name, input, target, reduction)
+    a, b = input._array.shape, target._array.shape
+    if a != b:
+        # One target for all, or (1, n) against (n,), is harmless. (n, 1) against (n,) is not.
+        harmless = target._array.size == 1 or _without_leading_ones(a) == _without_leading_ones(b)
+        if not harmless or name.startswith("binary"):
+            raise ShapeError(
+                f"{name} got an input of shape {a} and a target of shape {b}. Broadcasting them "
+                "could compare samples with each other's targets. Give both one shape, as with "
+                "`target.view_as(input)` or `input.squeeze(1)`."
+            )
+    return promote(input, target, to_float=True)
+
+
+def _without_leading_ones(shape: tuple[int, ...]) -> list[int]:
+    return list(dropwhile(lambda length: length == 1, shape))
+
+
+def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+    """(input - target)²"""
+    return apply(losses.mse, *_pair("mse_loss", input, target, reduction), reduction=reduction)
+
+
+def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+    """|input - target|"""
+    return apply(losses.l1, *_pair("l1_loss", input, target, reduction), reduction=reduction)
+
+
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
+) -> Tensor:
+    """Half the squared error up to delta, and a straight line beyond."""
+    if delta <= 0:
+        raise ValueError(f"huber_loss needs a delta above 0, but got {delta}.")
+    pair = _pair("huber_loss", input, target, reduction)
+    return apply(losses.huber, *pair, float(delta), 1.0, reduction=reduction)
+
+
+def smooth_l1_loss(
+    input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
+) -> Tensor:
+    """huber_loss divided by beta, so that its far slope is 1."""
+    if beta < 0:
+        raise ValueError(f"smooth_l1_loss needs a beta of at least 0, but got {beta}.")
+    pair = _pair("smooth_l1_loss", input, target, reduction)
+    if beta == 0:
+        return apply(losses.l1, *pair, reduction=reduction)
+    return apply(losses.huber, *pair, float(beta), 1 / float(beta), reduction=reduction)
+
+
+def _binary_pair(name: str, input: Tensor, target: Tensor, reduction: str) -> tuple[Tensor, ...]:
+    input, target = _pair(name, input, target, reduction)
+    if not within(target, 0, 1):
+        raise ValueError(
+            f"{name} needs targets between 0 and 1, but they run from {float(target.min()):g} to "
+            f"{float(target.max()):g}. Map labels of -1 and 1 with (y + 1) / 2; for more than two "
+            "classes use cross_entropy."
+        )
+    return input, target
+
+
+def _weighted(each: Tensor, weight: Tensor | None) -> Tensor:
+    if weight is None:
+        return each
+    weighted = each * weight.type_as(each)
+    if weighted._array.shape != each._array.shape:
+        raise ShapeError(
+            f"Weights of shape {weight._array.shape} would stretch losses of shape "
+            f"{each._array.shape}. Reshape the weights to match."
+        )
+    return weighted
+
+
+def binary_cross_entropy(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
+) -> Tensor:
+    """-target ln p - (1 - target) ln(1 - p), for probabilities p."""
+    input, target = _binary_pair("binary_cross_entropy", input, target, reduction)
+    if not within(input, 0, 1):
+        raise RuntimeError(
+            "binary_cross_entropy needs probabilities between 0 and 1, but got values outside, or "
+            "NaN. For raw scores use BCEWithLogitsLoss."
+        )
+    if weight is None:
+        return apply(losses.binary_cross_entropy, input, target, reduction=reduction)
+    each = apply(losses.binary_cross_entropy, input, target, reduction="none")
+    return _reduce(_weighted(each, weight), reduction)
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """binary_cross_entropy of sigmoid(input). pos_weight scales the positives' part."""
+    kernel = losses.binary_cross_entropy_with_logits
+    logits, target = _binary_pair(kernel.__name__, input, target, reduction)
+    if _made_by(input) is activations.sigmoid:
+        warn_once(
+            "BCEWithLogitsLoss applies sigmoid itself, and its input has been through sigmoid "
+            "already, so it can never predict below 0.5. Remove the model's last sigmoid."
+        )
+    if weight is None and pos_weight is None:
+        return apply(kernel, logits, target, reduction=reduction)
+    each = apply(kernel, logits, target, reduction="none")
+    if pos_weight is not None:
+        each = each - _weighted(target * logsigmoid(logits), pos_weight - 1)
+    return _reduce(_weighted(each, weight), reduction)

@@ -1,0 +1,337 @@
+"""Module: a function with weights. Its parts are simply those attributes that are parameters,
+buffers or other modules, in the order that they were assigned."""
+
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from ..core import dtypes
+from ..core.creation import zeros
+from ..core.errors import ShapeError, warn_once
+from ..core.grad_mode import no_grad
+from ..core.gradients import RemovableHandle, clear
+from ..core.tensor import Tensor
+from ..engine.modes import this_thread
+from .parameter import Parameter
+
+
+class IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if self.missing_keys or self.unexpected_keys:
+            return "IncompatibleKeys(missing_keys={}, unexpected_keys={})".format(*self)
+        return "<All keys matched successfully>"
+
+
+class _Attributes(MutableMapping[str, Any]):
+    """A live view of a module's attributes of one type."""
+
+    def __init__(self, module: "Module", kind: type) -> None:
+        self._module, self._kind = module, kind
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([k for k, v in vars(self._module).items() if isinstance(v, self._kind)])
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __getitem__(self, name: str) -> Any:
+        value = vars(self._module)[name]
+        if not isinstance(value, self._kind):
+            raise KeyError(name)
+        return value
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self._module, str(name), value)
+
+    def __delitem__(self, name: str) -> None:
+        delattr(self._module, name)
+
+
+class Module:
+    """Subclass it, assign the layers in `__init__`, and write `forward`."""
+
+    training = True
+    _buffer_is_saved: Mapping[str, bool] = {}
+    _forward_hooks: dict[int, Callable[..., Any]] | None = None
+    _acts_on_mode = False  # whether train() and eval() change what it does
+
+    def _no_forward(self, *arguments: Any, **options: Any) -> Any:
+        raise NotImplementedError(
+            f"{type(self).__name__} has no forward() method. Check its spelling and indentation."
+        )
+
+    forward: Callable[..., Any] = _no_forward
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        mode = this_thread.mode
+        outer = mode.scope
+        mode.scope = (weakref.ref(self), outer)
+        try:
+            output = self.forward(*arguments, **options)
+        except ShapeError as error:
+            self._locate(error)
+            raise
+        finally:
+            mode.scope = outer
+        if self._forward_hooks:
+            for hook in list(self._forward_hooks.values()):
+                replacement = hook(self, arguments, output)
+                output = output if replacement is None else replacement
+        return output
+
+    def _locate(self, error: ShapeError) -> None:
+        """Add this module's name for the failed layer to the error."""
+        if error.outermost is None:
+            error.layer, error.outermost = f"{type(self).__name__}({self.extra_repr()})", self
+        for name, module in self.named_modules():
+            if name and module is error.outermost:
+                error.path.insert(0, name)
+                error.outermost = self
+                return
+
+    def register_forward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call hook(module, inputs, output) after forward. What it returns replaces the output."""
+        if self._forward_hooks is None:
+            self._forward_hooks = {}
+        return RemovableHandle(self._forward_hooks, hook)
+
+    # Parts
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        old = vars(self).get(name)
+        for kind in (Parameter, Module):
+            if isinstance(old, kind) and not isinstance(value, Parameter | Module | None):
+                raise TypeError(
+                    f"Cannot replace {kind.__name__} {name!r} with {type(value).__name__}. To "
+                    "change a weight's values, use `.copy_(...)` inside `with torch.no_grad():`."
+                )
+        if old is None and isinstance(value, Module):
+            vars(self).pop(name, None)  # a placeholder does not fix the order
+        object.__setattr__(self, name, value)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def _register(self, name: str, value: Any, kind: type) -> None:
+        if not isinstance(value, kind | None):
+            raise TypeError(f"{name!r} must be a {kind.__name__}, not {value!r:.60}.")
+        if not name or "." in name or hasattr(type(self), name):
+            raise KeyError(f"The name {name!r} is empty, has a dot in it, or is taken by a method.")
+        setattr(self, name, value)
+
+    def add_module(self, name: str, module: "Module | None") -> None:
+        self._register(name, module, Module)
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        self._register(name, param, Parameter)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Keep a tensor that is saved with the weights but not trained."""
+        self._register(name, tensor, Tensor)
+        self._buffer_is_saved = {**self._buffer_is_saved, name: persistent}
+
+    @property
+    def _modules(self) -> MutableMapping[str, Any]:
+        return _Attributes(self, Module)
+
+    @property
+    def _parameters(self) -> MutableMapping[str, Any]:
+        return _Attributes(self, Parameter)
+
+    @property
+    def _buffers(self) -> dict[str, Tensor]:
+        found = {name: vars(self).get(name) for name in self._buffer_is_saved}
+        return {name: tensor for name, tensor in found.items() if tensor is not None}
+
+    def named_children(self) -> Iterator[tuple[str, "Module"]]:
+        return _once_each([(k, v) for k, v in vars(self).items() if isinstance(v, Module)])
+
+    def named_modules(
+        self, *, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, "Module"]]:
+        """This module and all inside it, parents first."""
+        stack, seen = [(prefix, self)], set()
+        while stack:
+            path, module = stack.pop()
+            if not (remove_duplicate and id(module) in seen):
+                seen.add(id(module))
+                yield path, module
+                parts = reversed(vars(module).items())
+                stack += [(_join(path, k), v) for k, v in parts if isinstance(v, Module)]
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        modules = list(self.named_modules(prefix=prefix)) if recurse else [(prefix, self)]
+        found, collections = [], []
+        for path, module in modules:
+            for name, value in vars(module).items():
+                if isinstance(value, Parameter):
+                    found.append((_join(path, name), value))
+                elif type(value) in (list, tuple, dict) and value:
+                    collections.append((_join(path, name), value))
+        if collections and recurse:
+            _warn_of_lost_layers(collections, {id(part) for _, part in [*modules, *found]})
+        return _once_each(found)
+
+    def named_buffers(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+        modules = self.named_modules(prefix=prefix) if recurse else [(prefix, self)]
+        return _once_each([(_join(p, k), v) for p, m in modules for k, v in m._buffers.items()])
+
+    def children(self) -> Iterator["Module"]:
+        return (module for _, module in self.named_children())
+
+    def modules(self) -> Iterator["Module"]:
+        return (module for _, module in self.named_modules())
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
+
+    # Changing all parts at once
+
+    def apply(self, fn: Callable[["Module"], object]) -> Self:
+        """Call fn on every module inside, children first."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        if not isinstance(mode, bool):
+            raise ValueError(
+                "train() only switches mode, and takes True or False. It fits nothing."
+            )
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        clear(self.parameters(), set_to_none)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        for parameter in self.parameters():
+            parameter.requires_grad_(requires_grad)
+        return self
+
+    def to(self, *targets: Any, **options: Any) -> Self:
+        """Convert the floating-point parameters and buffers, in place."""
+        if not zeros(0).to(*targets, **options).is_floating_point():
+            raise TypeError("A module can only be converted to a floating-point dtype.")
+        for tensor in [*self.parameters(), *self.buffers()]:
+            if tensor.is_floating_point():
+                tensor.data = tensor.data.to(*targets, **options)
+        return self
+
+    def float(self) -> Self:
+        return self.to(dtypes.float32)
+
+    def double(self) -> Self:
+        return self.to(dtypes.float64)
+
+    def cpu(self) -> Self:
+        return self
+
+    def cuda(self, device: Any = None) -> Self:
+        return self.to("cuda")
+
+    # Saving
+
+    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> OrderedDict[str, Tensor]:
+        """Parameters and buffers by name. They share memory with the model: clone to keep them."""
+        state = OrderedDict()
+        for path, module in self.named_modules(remove_duplicate=False):
+            for name, tensor in [*module._parameters.items(), *module._buffers.items()]:
+                if module._buffer_is_saved.get(name, True):
+                    state[prefix + _join(path, name)] = tensor if keep_vars else tensor.detach()
+        return state
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Copy values in. If anything does not fit, nothing is changed."""
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(
+                f"load_state_dict needs a dict, but got {type(state_dict).__name__}. For a file, "
+                "use load_state_dict(torch.load(path))."
+            )
+        own = self.state_dict(keep_vars=True)
+        shared = {name: state_dict[name] for name in own if name in state_dict}
+        report = IncompatibleKeys(
+            [name for name in own if name not in shared], [k for k in state_dict if k not in own]
+        )
+        problems = []
+        if strict and report.missing_keys:
+            problems.append(f"Missing key(s): {report.missing_keys}.")
+        if strict and report.unexpected_keys:
+            problems.append(f"Unexpected key(s): {report.unexpected_keys}.")
+        for name, value in shared.items():
+            if not isinstance(value, Tensor):
+                problems.append(f"{name} is {type(value).__name__}, not a Tensor.")
+            elif value.shape != own[name].shape:
+                problems.append(
+                    f"size mismatch for {name}: {tuple(value.shape)} was saved, but the model has "
+                    f"{tuple(own[name].shape)}."
+                )
+        if problems:
+            advice = "Build the model as it was when saved."
+            raise RuntimeError(" ".join([f"Cannot load {type(self).__name__}.", *problems, advice]))
+        with no_grad():
+            for name, value in shared.items():
+                own[name].copy_(value)
+        return report
+
+    def extra_repr(self) -> str:
+        """What stands in the brackets when the module is printed."""
+        return ""
+
+    def _described_children(self) -> list[str]:
+        return [f"({name}): {module!r}" for name, module in self._modules.items()]
+
+    def __repr__(self) -> str:
+        extra, children = self.extra_repr(), self._described_children()
+        if not children and "\n" not in extra:
+            return f"{type(self).__name__}({extra})"
+        body = "\n".join([*extra.splitlines(), *children]).replace("\n", "\n  ")
+        return f"{type(self).__name__}(\n  {body}\n)"
+
+
+def _join(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def _once_each(named: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    first: dict[int, tuple[str, Any]] = {}
+    for pair in named:
+        first.setdefault(id(pair[1]), pair)
+    return iter(first.values())
+
+
+def _warn_of_lost_layers(collections: list[tuple[str, Any]], known: set[int]) -> None:
+    for name, collection in collections:
+        # The first few tell: a long list of past losses should not be searched at every step.
+        for item in islice(collection.values() if type(collection) is dict else collection, 16):
+            parts = [item, *item.parameters()] if isinstance(item, Module) else [item]
+            if any(
+                id(part) not in known
+                and (isinstance(part, Parameter) or getattr(part, "_acts_on_mode", False))
+                for part in parts
+            ):
+                warn_once(
+                    f"{name!r} keeps layers or parameters in a plain {type(collection).__name__}, "
+                    "where the model cannot see them, so they will not be trained, saved or put "
+                    "in eval mode. Use nn.ModuleList, nn.ModuleDict or nn.ParameterList."
+                )
+                break

@@ -1,0 +1,68 @@
+"""Gradient clipping."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..core.apply import wrap
+from ..core.gradients import edit_gradients
+from ..core.tensor import Tensor
+from ..engine.modes import quiet
+from ..kernels.primitives import sum_of_squares
+from ..kernels.registry import Array
+
+
+def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    listed = [parameters] if isinstance(parameters, Tensor) else parameters
+    return [p._grad for p in listed if p._grad is not None]
+
+
+def total_norm(arrays: list[Array]) -> Array:
+    """The length of all the arrays, taken as one vector."""
+    return np.sqrt(sum(map(sum_of_squares, arrays[1:]), sum_of_squares(arrays[0])))
+
+
+def clip_factor(norm: Array, max_norm: float) -> Array:
+    return np.minimum(max_norm / (norm + 1e-6), 1)
+
+
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Shrink all gradients by one factor, so that their joint norm is at most max_norm.
+
+    Returns the norm from before.
+    """
+    if not max_norm >= 0:
+        raise ValueError(f"max_norm must be at least 0, but got {max_norm}.")
+    grads = _gradients(parameters)
+    if not grads:
+        return wrap(np.zeros((), np.float32))
+    if norm_type == 2:
+        norm = quiet().run(total_norm, [grad._array for grad in grads])
+    else:
+        each = [grad.detach().norm(float(norm_type))._array for grad in grads]
+        norm = np.linalg.norm(each, float(norm_type))
+    if error_if_nonfinite and not math.isfinite(norm):
+        raise RuntimeError(
+            f"The gradients' norm is {norm}, so it cannot be clipped. "
+            "torch.autograd.detect_anomaly() finds the operation at fault."
+        )
+    factor = quiet().run(clip_factor, norm, float(max_norm))
+    if factor != 1:
+        edit_gradients(grads, np.multiply, factor)
+    return wrap(np.asarray(norm))
+
+
+def clip_grad_value_(
+    parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
+) -> None:
+    """Cut each element of each gradient back to between -clip_value and clip_value."""
+    if not clip_value >= 0:
+        raise ValueError(f"clip_value must be at least 0, but got {clip_value}.")
+    edit_gradients(_gradients(parameters), np.ndarray.clip, -float(clip_value), float(clip_value))

@@ -1,0 +1,118 @@
+"""What the built-in optimizers share. Each of them is three small methods:
+
+- `slots`: the arrays that it keeps for each parameter, and their starting values;
+- `settings`: the numbers for this step, worked out in Python;
+- `update`: the formula, on arrays.
+
+The formula is written once. Eager steps run it on packs, and the compiler traces it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..core.errors import warn_once
+from ..core.grad_mode import enable_grad
+from ..core.gradients import already_stepped_by
+from ..core.tensor import Tensor
+from ..engine import memory
+from ..engine.modes import quiet, this_thread
+from .optimizer import Group, Optimizer, Params
+from .packs import Pack, make_packs
+
+Settings = dict[str, Any]
+
+_FRACTIONS = ("rho", "alpha")
+
+
+class Algorithm(Optimizer):
+    counts_steps = True  # whether the state has a "step", as in PyTorch
+    update: Callable[..., None]
+
+    def __init__(self, params: Params, **defaults: Any) -> None:
+        self._packs: dict[int, tuple[Any, list[Pack]]] = {}
+        super().__init__(params, defaults)
+
+    def slots(self, group: Group) -> dict[str, float]:
+        raise NotImplementedError
+
+    def settings(self, group: Group, step: int) -> Settings:
+        raise NotImplementedError
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update every parameter that has a gradient."""
+        if this_thread.mode.tracer is not None:
+            this_thread.mode.tracer.refuse("it calls optimizer.step()")
+        loss = None if closure is None else enable_grad(closure)()
+        work, stepped = [], []
+        for index, group in enumerate(self.param_groups):
+            if params := [p for p in group["params"] if p._grad is not None]:
+                work.append((index, group, params))
+                stepped += params
+        self._warn_of_mistakes(stepped)
+        for index, group, params in work:
+            for pack in self.packs(index, params):
+                settings = self.settings(group, pack.next_step())
+                quiet().run(pack.update, self.update, settings, group["maximize"])
+        self.mark_stepped(stepped)
+        return loss
+
+    def packs(self, index: int, params: list[Tensor]) -> list[Pack]:
+        """These parameters of group `index`, bundled. Bundles are reused while they still fit."""
+        slots = self.slots(self.param_groups[index])
+        key = [slots, *[id(p._array) for p in params]]
+        known, packs = self._packs.get(index, (None, []))
+        if key != known or (slots and not all(pack.is_current(self.state) for pack in packs)):
+            packs = make_packs(params, self.state, slots, self.counts_steps)
+            self._packs[index] = key, packs
+        return packs
+
+    def mark_stepped(self, params: list[Any]) -> None:
+        memory.note_writes(*[p._array for p in params])
+        mark = id(self), memory.last_write
+        for p in params:
+            p._grad._stepped = mark
+
+    def _warn_of_mistakes(self, params: list[Any]) -> None:
+        if not params:
+            warn_once(
+                "optimizer.step() found no gradients, so it changed nothing. Call zero_grad(), "
+                "then loss.backward(), then step(); and check that the optimizer was given the "
+                "parameters of this very model."
+            )
+        for p in params:
+            if p._grad._stepped is not None and already_stepped_by(p._grad) == id(self):
+                warn_once(
+                    "optimizer.step() is using a gradient that it has used before: backward() adds "
+                    "to .grad. Call optimizer.zero_grad() before each loss.backward()."
+                )
+                break
+
+    def _check_options(self, group: Group) -> None:
+        for name in self.defaults:
+            value = group[name]
+            if name == "betas":
+                if len(value) != 2 or not all(0 <= beta < 1 for beta in value):
+                    raise ValueError(f"betas must be two numbers from 0 to below 1, not {value}.")
+            elif isinstance(value, str):
+                raise TypeError(f"{name} must be a number, but got the text {value!r}.")
+            elif value is not None and not value >= 0:
+                raise ValueError(f"Invalid {name}: it must be at least 0, but got {value}.")
+            elif name in _FRACTIONS and value > 1:
+                raise ValueError(f"Invalid {name}: it must be at most 1, but got {value}.")
+
+    def _check_saved(self, saved_group: Group, group: Group, state: dict[int, Any]) -> None:
+        if missing := [name for name in self.defaults if name not in saved_group]:
+            raise ValueError(
+                f"This state was not saved by {type(self).__name__}: it has no {missing[0]!r}. "
+                "Use the optimizer that saved it."
+            )
+        for p, number in zip(group["params"], saved_group["params"], strict=True):
+            for name, value in state.get(number, {}).items():
+                if name in self.slots(saved_group) and value is not None and value.shape != p.shape:
+                    raise ValueError(
+                        f"The saved {name} has shape {tuple(value.shape)}, but its parameter has "
+                        f"{tuple(p.shape)}. Build the model as it was when saved."
+                    )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_packs": {}}  # a copy's arrays would no longer be views
