@@ -1,0 +1,3 @@
+"""Pictures: of the graph, of backpropagation step by step, and of training."""
+
+from .drawing import draw as draw

@@ -1,0 +1,192 @@
+"""The picture of a graph."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Literal
+
+import graphviz
+
+from ..core.tensor import Tensor
+from ..files import write_atomically
+from ..kernels.registry import Array
+from ..nn import Module
+from . import labels
+from .folding import Arrow, Card, Diagram, arrange
+from .graph import Call, capture
+from .numbers import colour, norm, strength
+from .rendering import Picture, checked_suffix
+from .replay import Walk, walk_backward
+
+MOST_VALUES = 20  # a tensor up to this size is printed
+LONGEST_ROW = 8  # of cards, from left to right
+FONT = "Arial,Helvetica,Liberation Sans,sans-serif"  # of equal widths, so text fits anywhere
+
+
+def draw(
+    output: Tensor,
+    model: Module | None = None,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    names: Mapping[str, Tensor] | None = None,
+    gradients: bool = False,
+    depth: int | None = None,
+    values: bool = True,
+    direction: Literal["LR", "TB"] | None = None,
+) -> Picture:
+    """Draw how `output` was computed, as a `graphviz.Digraph` that needs no system Graphviz.
+
+    model: gives layers and parameters their names. Modules that were called are found without it.
+    path: a file to write, ending in .svg, .png, .pdf or .dot.
+    names: your own names for tensors, as in {"x": x, "loss": loss}.
+    gradients: show the gradient on each edge. `.grad` and the graph stay as they are.
+    depth: fold modules into single nodes: 0 the model, 1 its children, and so on. By default, a
+        large graph is folded and a small one is not.
+    values: print the numbers in small tensors. If False, only single numbers are printed.
+    direction: left to right or top to bottom. By default it suits the graph's length.
+    """
+    suffix = None if path is None else checked_suffix(path, (".svg", ".png", ".pdf", ".dot", ".gv"))
+    if direction not in ("LR", "TB", None):
+        raise ValueError(f'direction is "LR", "TB" or None, but got {direction!r}.')
+    vertices = capture(output, model, names)
+    diagram = arrange(vertices, depth)
+    visible = {use for arrow in diagram.arrows for use in arrow.uses}
+    walk = walk_backward(vertices, visible) if gradients else None
+    picture = to_picture(diagram, walk, MOST_VALUES if values else 1, direction)
+    if gradients:
+        picture.attr(label=labels.legend(diagram.output))
+    if path is not None and suffix is not None:
+        is_source = suffix in (".dot", ".gv")
+        write_atomically(path, picture.source.encode() if is_source else picture.pipe(suffix[1:]))
+    return picture
+
+
+def to_picture(diagram: Diagram, walk: Walk | None, most: int, direction: str | None) -> Picture:
+    is_long = max(card.row for card in diagram.cards) >= LONGEST_ROW
+    rows = _snake(diagram) if is_long and direction is None else []
+    picture = Picture(
+        "computation",
+        graph_attr={
+            "rankdir": direction or ("TB" if is_long else "LR"),
+            **{
+                "fontname": FONT,
+                "pad": "0.2",
+                "nodesep": "0.22",
+                "ranksep": "0.2" if walk else "0.35",
+            },
+        },
+        node_attr={"fontname": FONT, "shape": "box", "margin": "0.11,0.06", "height": "0.4"},
+        edge_attr={"fontname": FONT, "color": labels.LINE, "arrowsize": "0.7", "penwidth": "1.2"},
+        format="svg",
+    )
+    if len(diagram.arrows) > 200:  # trade the last bit of polish for time
+        picture.attr(nslimit="2", mclimit="0.3")
+
+    inside: dict[Call | None, dict[Card | Call, None]] = defaultdict(dict)
+    for card in diagram.cards:
+        path: list[Call] = [] if rows else list(card.boxes)
+        for box, part in zip([None, *path], [*path, card], strict=True):
+            inside[box][part] = None  # type: ignore[index]
+    box_numbers = {box: index for index, box in enumerate(inside)}
+
+    shares = {
+        arrow: share for arrow in diagram.arrows if (share := _share(arrow, walk)) is not None
+    }
+    tints = {arrow.tail: colour(norm(share), 0.3) for arrow, share in shares.items()}
+
+    def fill(graph: graphviz.Digraph, box: Call | None, level: int) -> None:
+        for part in inside[box]:
+            if isinstance(part, Card):
+                label = labels.card_label(
+                    part, diagram.output, walk.gradients if walk else {}, most
+                )
+                graph.node(part.id, label, id=part.id, **_card_style(part, diagram, tints))
+            else:
+                inner = graphviz.Digraph(f"cluster_{box_numbers[part]}")
+                inner.attr(**_box_style(part, level))
+                fill(inner, part, level + 1)
+                graph.subgraph(inner)
+
+    fill(picture, None, 0)
+    fed = {arrow.head: arrow.tail for arrow in diagram.arrows if arrow.tail.row == 0}
+    leftward = {pair for row in rows[1::2] for pair in pairwise(row)}
+    for arrow in diagram.arrows:
+        style = _arrow_style(arrow, shares.get(arrow), most)
+        if not rows and arrow.tail.boxes != arrow.head.boxes and _passes_weights(arrow, fed):
+            style["minlen"] = "2"
+        if (arrow.tail, arrow.head) in leftward:
+            picture.edge(arrow.head.id, arrow.tail.id, dir="back", **style)
+        else:
+            picture.edge(arrow.tail.id, arrow.head.id, **style)
+    _hold_rows(picture, rows)
+    return picture
+
+
+def _card_style(card: Card, diagram: Diagram, tints: dict[Card, str]) -> dict[str, str]:
+    is_output = card.vertices[-1] is diagram.output
+    look = "output" if is_output else "module" if card.folded else card.vertices[0].kind
+    border, fill, outline = labels.LOOKS[look]
+    if look == "module":
+        fill = tints.get(card, fill)
+    style = {"color": border, "fillcolor": fill, "style": f"filled,{outline}"}
+    return style | {"peripheries": "2"} if is_output else style
+
+
+def _box_style(call: Call, level: int) -> dict[str, str]:
+    return {
+        "label": f"<{labels.text(labels.call_title(call), 11)}>",
+        "labeljust": "l",
+        "labelloc": "t",
+        "style": "rounded,filled",
+        "color": "#d5dae2",
+        "fillcolor": "#f1f3f7" if level % 2 else "#fafbfc",
+        "margin": "10",
+    }
+
+
+def _share(arrow: Arrow, walk: Walk | None) -> Array:
+    """The gradient that goes back along an arrow, or None."""
+    shares = [walk.shares[use] for use in arrow.uses if walk and use in walk.shares]
+    return sum(shares[1:], shares[0]) if shares else None
+
+
+def _passes_weights(arrow: Arrow, fed: dict[Card, Card]) -> bool:
+    """Such an arrow is made longer, so that the weights stand beside it and boxes do not stack."""
+    return arrow.head in fed and fed[arrow.head] is not arrow.tail
+
+
+def _arrow_style(arrow: Arrow, share: Array, most: int) -> dict[str, str]:
+    style = {"id": arrow.id}
+    if not arrow.tensor.needs_grad:
+        style["style"] = "dashed"
+    if arrow.tail.row or arrow.uses[0].role == "x":
+        style["weight"] = "8"  # keeps the main path straight
+    if share is not None:
+        size = norm(share)
+        style["label"] = labels.gradient_label(share, most)
+        style["color"] = colour(size)
+        style["penwidth"] = f"{1 + 2.4 * strength(size) ** 2:.2f}"
+    return style
+
+
+def _snake(diagram: Diagram) -> list[list[Card]]:
+    """A plain chain of folded layers, cut into rows so that it fits a screen. Otherwise []."""
+    chain = [card for card in diagram.cards if card.row]
+    chain.sort(key=lambda card: card.row)
+    is_chain = len(diagram.arrows) < len(diagram.cards) and chain[-1].row == len(chain)
+    boxes = {card.boxes for card in diagram.cards if card.boxes and card.row < len(chain)}
+    if not is_chain or len(boxes) > 1 or len(diagram.cards) - len(chain) > 3:
+        return []
+    chain.insert(0, next(arrow.tail for arrow in diagram.arrows if arrow.head is chain[0]))
+    width = LONGEST_ROW - 2
+    return [chain[start : start + width] for start in range(0, len(chain), width)]
+
+
+def _hold_rows(picture: Picture, rows: list[list[Card]]) -> None:
+    """Rows run right and left by turns. Unseen edges keep the columns in line."""
+    for row in rows:
+        picture.body.append(f"\t{{rank=same; {'; '.join(card.id for card in row)}}}\n")
+    for upper, lower in pairwise(rows):
+        for above, below in list(zip(reversed(upper), lower, strict=False))[1:]:
+            picture.edge(above.id, below.id, style="invis", weight="20")

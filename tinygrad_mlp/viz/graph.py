@@ -1,0 +1,244 @@
+"""The engine's graph as a reader wants it: with names, roles, modules and values."""
+
+import inspect
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..core.apply import require_tensor
+from ..core.tensor import Tensor
+from ..core.views import current_node
+from ..engine import memory
+from ..engine.modes import Scope
+from ..engine.node import Forgotten, Node
+from ..kernels.registry import Array, Kernel, Shape
+from ..nn import Module, Parameter
+
+MAX_TENSORS = 20_000
+SMALLER_GRAPH = (
+    "Draw an earlier tensor, run fewer steps of a loop, or `.detach()` what need not be shown."
+)
+
+Kind = Literal["input", "constant", "parameter", "frozen parameter", "leaf", "operation"]
+
+
+@dataclass(eq=False)
+class Call:
+    """One call of a module. A layer that is used twice has two."""
+
+    name: str
+    layer: str  # its class
+    module: Module | None  # None if it has been dropped since
+
+
+@dataclass(eq=False)
+class Vertex:
+    """A tensor, and the operation that made it, if any."""
+
+    source: Any  # a Node, or for what needs no gradient an array or Forgotten
+    kind: Kind
+    name: str = ""  # from the user or the model
+    label: str = ""  # what to call it, with or without a name
+    operands: list[Any] = field(default_factory=list)  # a Vertex or a plain number each
+    uses: list["Use"] = field(default_factory=list)
+    calls: tuple[Call, ...] = ()  # outermost first
+    value: Array = None  # as the forward pass saw it; None if freed or edited since
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self.source.shape)
+
+    @property
+    def needs_grad(self) -> bool:
+        return type(self.source) is Node
+
+    @property
+    def operation(self) -> str:
+        return str((self.source.options or {}).get("function", self.source.kernel).__name__)
+
+    def inputs(self) -> Iterator[tuple["Use", "Vertex"]]:
+        for position, operand in enumerate(self.operands):
+            if isinstance(operand, Vertex):
+                yield Use(self, position), operand
+
+
+class Use(NamedTuple):
+    """An edge: the operation that uses a tensor, and as which of its operands."""
+
+    user: Vertex
+    position: int
+
+    @property
+    def role(self) -> str:
+        """The kernel's own name for this operand."""
+        names, rest = _operand_names(self.user.source.kernel)
+        extra = self.position - len(names)
+        return names[self.position] if extra < 0 else f"{rest}[{extra}]"
+
+
+@lru_cache(maxsize=256)
+def _operand_names(kernel: Kernel) -> tuple[list[str], str]:
+    parameters = inspect.signature(kernel).parameters.values()
+    rest = [p.name for p in parameters if p.kind is p.VAR_POSITIONAL]
+    return [p.name for p in parameters if p.kind < p.VAR_POSITIONAL], "".join(rest)
+
+
+def capture(
+    output: Tensor, model: Module | None, names: Mapping[str, Tensor] | None
+) -> list[Vertex]:
+    """All that the output came from. Each vertex follows its operands, so the output is last."""
+    if model is not None and not isinstance(model, Module):
+        raise TypeError(
+            f"model must be an nn.Module, but got {type(model).__name__}. "
+            "To write a file, name the argument: path=..."
+        )
+    vertices = _connect(_operations(output))
+    modules = _find_modules(vertices, model)
+    _name_tensors(vertices, modules, {} if names is None else names)
+    for vertex in vertices:
+        if vertex.kind != "operation":
+            _place(vertex)
+        vertex.value = _value_at_the_time(vertex)
+    _label(vertices)
+    return vertices
+
+
+def _operations(output: Tensor) -> list[Node]:
+    """Like the engine's `ancestors`, but gives up early on a graph that is too large."""
+    require_tensor(output, "A picture")
+    if output.grad_fn is None:
+        raise ValueError(
+            "This tensor has no graph to show: no recorded operation made it. Pass a result, such "
+            "as the loss, computed outside no_grad from tensors with requires_grad=True, and "
+            "without detach() or item(). A gradient has a graph only with create_graph=True."
+        )
+    found, stack = {output.grad_fn}, [output.grad_fn]
+    while stack:
+        parents = set(stack.pop().parents()) - found
+        found |= parents
+        stack += parents
+        if len(found) > MAX_TENSORS:
+            raise ValueError(
+                f"This graph has more than {MAX_TENSORS:,} nodes, too many to show. {SMALLER_GRAPH}"
+            )
+    return sorted((node for node in found if node.kernel), key=lambda node: node.time)
+
+
+def _connect(operations: list[Node]) -> list[Vertex]:
+    vertices: dict[int, Vertex] = {}
+    for node in operations:
+        vertex = Vertex(node, "operation")
+        for position, operand in enumerate(node.operands):
+            if isinstance(operand, Node | np.ndarray | Forgotten):
+                kind: Kind = "leaf" if type(operand) is Node else "input"
+                operand = vertices.setdefault(id(operand), Vertex(operand, kind))
+                operand.uses.append(Use(vertex, position))
+            vertex.operands.append(operand)
+        vertices[id(node)] = vertex
+    return list(vertices.values())
+
+
+def _find_modules(vertices: list[Vertex], model: Module | None) -> list[tuple[str, Module]]:
+    """Tell each operation which module calls it ran in. Returns every module with its path."""
+    paths: dict[int, tuple[str, Module]] = {}
+    calls: dict[int, tuple[Call, ...]] = {id(None): ()}
+
+    def learn(root: Module) -> None:
+        for path, module in root.named_modules():
+            paths.setdefault(id(module), (path, module))
+
+    def calls_of(scope: Scope) -> tuple[Call, ...]:
+        if scope is not None and id(scope) not in calls:
+            outer, module = calls_of(scope[1]), scope[0]()
+            if module is None:  # such as the loss in `nn.MSELoss()(a, b)`: nothing to call a box
+                calls[id(scope)] = outer
+            else:
+                if id(module) not in paths:
+                    learn(module)
+                call = Call(paths[id(module)][0], type(module).__name__, module)
+                calls[id(scope)] = (*outer, call)
+        return calls[id(scope)]
+
+    if model is not None:
+        learn(model)
+    for vertex in vertices:
+        if vertex.kind == "operation":
+            vertex.calls = calls_of(vertex.source.scope)
+    return list(paths.values())
+
+
+def _name_tensors(
+    vertices: list[Vertex], modules: list[tuple[str, Module]], names: Mapping[str, Tensor]
+) -> None:
+    if not isinstance(names, Mapping) or not all(
+        isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in names.items()
+    ):
+        raise TypeError('names maps each name to its Tensor, as in names={"x": x, "loss": loss}.')
+    by_source = {id(vertex.source): vertex for vertex in vertices}
+
+    def find(tensor: Tensor) -> Vertex | None:
+        sources = current_node(tensor), tensor._leaf, tensor._array
+        return next((by_source[id(s)] for s in sources if id(s) in by_source), None)
+
+    for vertex in vertices:
+        if vertex.kind == "leaf" and isinstance(vertex.source.owner(), Parameter):
+            vertex.kind = "parameter"
+    for path, module in modules:
+        for name, tensor in itertools.chain(module._parameters.items(), module._buffers.items()):
+            if (found := find(tensor)) and not found.name:
+                found.name = f"{path}.{name}" if path else name
+                if found.kind == "input":
+                    found.kind = "frozen parameter" if isinstance(tensor, Parameter) else "constant"
+
+    # Reshaping a batch records nothing, so the graph holds only a view of the user's tensor.
+    wholes = {(id(memory.owner(t._array)), t.numel()): name for name, t in names.items()}
+    for vertex in vertices:
+        if type(array := vertex.source) is np.ndarray and not vertex.name:
+            vertex.name = wholes.get((id(memory.owner(array)), array.size), "")
+    for name, tensor in names.items():
+        if found := find(tensor):
+            found.name = name
+
+
+def _place(vertex: Vertex) -> None:
+    """Put a weight or a dropout mask inside the module that uses it. Data stays outside."""
+    if vertex.kind == "input" and not vertex.name and all(map(_is_internal, vertex.uses)):
+        vertex.kind = "constant"
+    if vertex.kind not in ("input", "leaf"):
+        vertex.calls = next((use.user.calls for use in vertex.uses if use.user.calls), ())
+
+
+def _is_internal(use: Use) -> bool:
+    if use.role in ("labels", "target", "keep"):
+        return use.role == "keep"
+    return bool(use.user.calls) and any(x.kind == "operation" for _, x in use.user.inputs())
+
+
+def _value_at_the_time(vertex: Vertex) -> Array:
+    array = vertex.source.value if vertex.needs_grad else vertex.source
+    first_seen = (vertex.uses[0].user if vertex.uses else vertex).source.time
+    if isinstance(array, Forgotten) or memory.changed(array, since=first_seen):
+        return None
+    return array
+
+
+def _label(vertices: list[Vertex]) -> None:
+    """What has no name is called after its operation or role, and numbered if that is not clear."""
+    for vertex in vertices:
+        if vertex.kind == "operation":
+            fallback = vertex.operation
+        else:
+            role = vertex.uses[0].role
+            telling = role in ("weight", "bias", "labels", "target", "keep")
+            fallback = role if telling else "tensor" if vertex.needs_grad else "data"
+        vertex.label = vertex.name or fallback
+    totals, seen = Counter(vertex.label for vertex in vertices), Counter[str]()
+    for vertex in vertices:
+        if totals[vertex.label] > 1 and not vertex.name:
+            seen[vertex.label] += 1
+            vertex.label += f" #{seen[vertex.label]}"

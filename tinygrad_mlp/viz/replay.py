@@ -1,0 +1,123 @@
+"""Backward for a picture: the real engine walks a copy of the graph, and the graph stays as it is.
+
+What an earlier backward freed is made again by running the kernels again. A gradient is that of
+the original forward pass, or it is refused.
+"""
+
+from collections.abc import Container, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..core.random import default_generator
+from ..engine import memory
+from ..engine.backward import backward
+from ..engine.guards import check_rules
+from ..engine.modes import this_thread
+from ..engine.node import Forgotten, Node
+from ..kernels.registry import Array, Kernel, Rule
+from .graph import Use, Vertex
+
+REFUSAL = (
+    "Cannot show the gradients of this forward pass: {cause}. Compute the loss again, and make the "
+    "picture before {event}."
+)
+
+
+@dataclass
+class Walk:
+    """What the engine did. It is filled in as the engine's observer."""
+
+    vertices: dict[Node, Vertex]
+    wanted: Container[Use] | None
+    rules: dict[Vertex, Sequence[Rule]] = field(default_factory=dict)
+    shares: dict[Use, Array] = field(default_factory=dict)  # in the order that they were sent
+    gradients: dict[Vertex, Array] = field(default_factory=dict)  # in the order of their turns
+
+    def forward(self, kernel: Kernel, inputs: list[Array], value: Array, node: Node) -> None:
+        """Only a user's hook or Function computes during backward, and that is not shown."""
+
+    def backward(self, node: Node, grad: Array, position: int, share: Array) -> None:
+        if node in self.vertices:
+            use = Use(self.vertices[node], position)
+            if self.wanted is None or use in self.wanted:
+                self.shares[use] = np.array(share)
+
+
+@np.errstate(all="ignore")
+def walk_backward(vertices: list[Vertex], wanted: Container[Use] | None = None) -> Walk:
+    """The shares on the wanted edges, and each leaf's gradient; by default, everything.
+
+    The walk starts from ones, so an output of several numbers stands for their sum.
+    """
+    walk, mode = Walk({}, wanted), this_thread.mode
+    observer, random_state = mode.observer, deepcopy(vars(default_generator))
+    mode.observer = walk
+    try:
+        copies: dict[Vertex, Node] = {}
+        for vertex in sorted((v for v in vertices if v.needs_grad), key=lambda v: v.source.time):
+            copies[vertex] = _copy(vertex, copies)
+        walk.vertices = {node: vertex for vertex, node in copies.items()}
+        walk.rules = {vertex: node.rules or () for vertex, node in copies.items()}
+        output = copies[vertices[-1]]
+        kept = {node for node in walk.vertices if wanted is None or node.kernel is None}
+        found = backward({output: np.ones(output.shape, output.dtype)}, kept, retain_graph=True)
+    finally:
+        mode.observer = observer
+        default_generator.__dict__ = random_state  # a user's Function or hook may draw numbers
+    walk.gradients = {walk.vertices[node]: np.asarray(grad) for node, grad in found.items()}
+    return walk
+
+
+def _copy(vertex: Vertex, copies: dict[Vertex, Node]) -> Node:
+    node = vertex.source
+    rules = _restore(vertex) if node.kernel else ()
+    operands = [copies.get(x) if isinstance(x, Vertex) else None for x in vertex.operands]
+    outline = np.broadcast_to(np.zeros((), node.dtype), node.shape)  # the walk reads no values
+    copy = Node(outline, node.kernel, operands, node.options, rules)
+    copy.hooks = node.hooks
+    return copy
+
+
+def _restore(vertex: Vertex) -> Sequence[Rule]:
+    """The operation's rules. Its value is filled in too, if that was lost and can be found."""
+    node = vertex.source
+    try:
+        rules = check_rules(node, None, create_graph=False)
+    except RuntimeError:
+        rules = None
+    missing = [operand for _, operand in vertex.inputs() if operand.value is None]
+    if rules is not None and (missing or vertex.value is not None):
+        return rules
+    if missing:
+        raise _refusal(missing[0])
+
+    inputs = [x.value if isinstance(x, Vertex) else x for x in vertex.operands]
+    value, fresh_rules = node.kernel(*inputs, **(node.options or {}))
+    if vertex.value is None:
+        vertex.value = np.asarray(value)
+    elif not memory.changed(vertex.value, node.time) and not _agree(value, vertex.value):
+        cause = (
+            f"{vertex.label!r} no longer gives the same value, so something before it is random "
+            "or was edited outside the graph"
+        )
+        raise RuntimeError(REFUSAL.format(cause=cause, event="backward()"))
+    return fresh_rules if rules is None else rules
+
+
+def _agree(again: Array, original: Array) -> bool:
+    """Equal but for rounding, which a different layout in memory can change."""
+    rounding = 64 * np.finfo(original.dtype).eps
+    largest = np.abs(original[np.isfinite(original)]).max(initial=0)
+    return np.allclose(again, original, rtol=0, atol=rounding * largest, equal_nan=True)
+
+
+def _refusal(lost: Vertex) -> RuntimeError:
+    while earlier := [operand for _, operand in lost.inputs() if operand.value is None]:
+        lost = earlier[0]
+    if isinstance(lost.source, Forgotten):
+        cause = f"a later backward() freed its input {lost.label!r}"
+        return RuntimeError(REFUSAL.format(cause=cause, event="the next batch"))
+    cause = f"{lost.label!r} has been changed since"
+    return RuntimeError(REFUSAL.format(cause=cause, event="optimizer.step() or any other edit"))
