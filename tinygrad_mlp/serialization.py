@@ -26,11 +26,10 @@ from .nn import Parameter
 
 FORMAT_VERSION = 1
 MAX_DEPTH = 100
-MAX_HEADER_BYTES = 100_000_000  # safetensors reads no more
 
 File = str | os.PathLike[str] | IO[bytes]
 
-_VERSION, _STRUCTURE = "tinygrad_mlp.format_version", "tinygrad_mlp.structure"
+_KEY = "tinygrad_mlp"  # one entry: safetensors writes several in an order that varies
 _MAPPINGS: dict[str, Any] = {"ordered_dict": OrderedDict, "counter": Counter, "dict": dict}
 _COLLECTIONS: dict[str, Any] = {"size": Size, "tuple": tuple, "set": set}
 _TOO_DEEP = f"it nests more than {MAX_DEPTH} levels deep, or contains itself"
@@ -43,13 +42,14 @@ def save(obj: Any, f: File) -> None:
     """
     _check_file(f, "write", "save(obj, path)")
     stored: dict[str, Array] = {}
-    structure = json.dumps(_encode(obj, (), stored), separators=(",", ":"))
-    if len(structure) > MAX_HEADER_BYTES // 4:  # with quotes escaped and names listed, it grows
+    contents = {"format_version": FORMAT_VERSION, "structure": _encode(obj, (), stored)}
+    try:
+        data = safetensors.numpy.save(stored, {_KEY: json.dumps(contents, separators=(",", ":"))})
+    except safetensors.SafetensorError as error:
         raise ValueError(
-            f"Cannot save more than {MAX_HEADER_BYTES // 4:,} bytes of names and plain values. "
-            "Turn long lists into tensors with torch.tensor or torch.stack."
-        )
-    data = safetensors.numpy.save(stored, {_VERSION: str(FORMAT_VERSION), _STRUCTURE: structure})
+            f"Cannot save this object ({error}). Names and plain values may take up 100 MB: turn "
+            "long lists into tensors with torch.tensor or torch.stack."
+        ) from None
     if isinstance(f, str | os.PathLike):
         write_atomically(f, data)
     else:
@@ -135,20 +135,21 @@ def _parse(data: bytes) -> Any:
         ) from None
     header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
     metadata = header.pop("__metadata__", None) or {}
-    if _VERSION not in metadata:
+    if _KEY not in metadata:
         # Of tied weights, safetensors.torch.save_model keeps one, and notes the others' names.
         tied = {name: kept for name, kept in metadata.items() if kept in stored}
         names = tied | {name: name for name in header}
         return {name: _tensor(stored[kept]) for name, kept in names.items()}
-    if metadata[_VERSION] != str(FORMAT_VERSION):
-        raise ValueError(
-            f"it has format version {metadata[_VERSION]}, newer than the {FORMAT_VERSION} that "
-            "this release reads. Upgrade tinygrad_mlp."
-        )
     try:
-        return _decode(json.loads(metadata[_STRUCTURE]), 0, stored)
+        contents = json.loads(metadata[_KEY])
+        if contents["format_version"] <= FORMAT_VERSION:
+            return _decode(contents["structure"], 0, stored)
     except (ValueError, TypeError, LookupError, RuntimeError) as error:
         raise ValueError(f"its metadata is damaged ({error}). Save or copy it again.") from None
+    raise ValueError(
+        f"it has format version {contents['format_version']}, newer than the {FORMAT_VERSION} that "
+        "this release reads. Upgrade tinygrad_mlp."
+    )
 
 
 def _diagnose(data: bytes, error: Exception) -> str:

@@ -46,6 +46,14 @@ class _Numbered(Module):
         del items[index]
         self._renumber(items)
 
+    def pop(self, index: int | slice) -> Any:
+        item = self[index]
+        del self[index]
+        return item
+
+    def __add__(self, other: Iterable[Any]) -> Module:
+        return self._part({str(i): item for i, item in enumerate([*self, *other])})
+
     def insert(self, index: int, item: Any) -> Self:
         items = list(self.append(item))
         items.insert(index, items.pop())
@@ -101,6 +109,10 @@ class ModuleList(_Numbered):
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         self.extend(modules or ())
 
+    def __getitem__(self, index: int | slice) -> Any:
+        item = vars(self).get(str(index)) if type(index) is int else None  # forward's usual case
+        return super().__getitem__(index) if item is None else item
+
     def _described_children(self) -> list[str]:
         lines, start = [], 0
         for text, run in groupby(map(repr, self)):
@@ -123,6 +135,12 @@ class ParameterList(_Numbered):
     def extend(self, items: Iterable[Any]) -> Self:
         return super().extend(x if isinstance(x, Parameter) else Parameter(x) for x in items)
 
+    def extra_repr(self) -> str:
+        return "\n".join(
+            f"  ({name}): Parameter containing: [{p.dtype} of size {'x'.join(map(str, p.shape))}]"
+            for name, p in self._items().items()
+        )
+
 
 class ModuleDict(Module):
     """A dict whose layers the model can see."""
@@ -139,6 +157,9 @@ class ModuleDict(Module):
 
     def __getitem__(self, name: str) -> Any:
         return self._modules[name]
+
+    def __delitem__(self, name: str) -> None:
+        del self._modules[name]
 
     def __len__(self) -> int:
         return len(self._modules)

@@ -1,15 +1,17 @@
 """Linear and Embedding, and the layers without weights that go between them."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Self
 
+from ..core import keys
 from ..core.apply import require_tensor
 from ..core.creation import zeros
 from ..core.tensor import Tensor
 from . import functional as F, init
 from .functional.layers import check_dropout_rate
 from .module import Module
-from .parameter import Parameter
+from .parameter import Parameter, UninitializedParameter
 
 
 class Linear(Module):
@@ -30,7 +32,7 @@ class Linear(Module):
 
     def reset_parameters(self) -> None:
         """Uniform within 1 / √in_features, so that outputs start no larger than inputs."""
-        bound = 1 / math.sqrt(self.in_features) if self.in_features else 0
+        bound = 1 / math.sqrt(self.weight.shape[1] or math.inf)
         init.uniform_(self.weight, -bound, bound)
         if self.bias is not None:
             init.uniform_(self.bias, -bound, bound)
@@ -41,6 +43,33 @@ class Linear(Module):
     def extra_repr(self) -> str:
         sizes = f"in_features={self.in_features}, out_features={self.out_features}"
         return f"{sizes}, bias={self.bias is not None}"
+
+
+class LazyLinear(Linear):
+    """Takes in_features from its first input, and from then on is a Linear."""
+
+    def __init__(
+        self, out_features: int, bias: bool = True, device: Any = None, dtype: Any = None
+    ) -> None:
+        self.in_features, self.out_features = 0, out_features
+        self.weight = UninitializedParameter(zeros(0, device=device, dtype=dtype))
+        self.bias = UninitializedParameter(zeros(0, dtype=dtype)) if bias else None
+
+    def reset_parameters(self) -> None:
+        if not isinstance(self.weight, UninitializedParameter):
+            super().reset_parameters()
+
+    def forward(self, input: Tensor) -> Tensor:
+        require_tensor(input, "LazyLinear")
+        if isinstance(self.bias, UninitializedParameter):
+            self.bias.materialize((self.out_features,))
+        if isinstance(self.weight, UninitializedParameter):  # unless weights were loaded
+            self.weight.materialize((self.out_features, input.size(-1)))
+            self.reset_parameters()
+        self.in_features = self.weight.shape[1]
+        if type(self) is LazyLinear:
+            self.__class__ = Linear  # type: ignore[assignment]
+        return F.linear(input, self.weight, self.bias)
 
 
 class Embedding(Module):
@@ -116,6 +145,21 @@ class Flatten(Module):
 
     def extra_repr(self) -> str:
         return f"start_dim={self.start_dim}, end_dim={self.end_dim}"
+
+
+class Unflatten(Module):
+    """Splits one dimension into several, as from (batch, 784) to (batch, 28, 28)."""
+
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
+        self.dim, self.unflattened_size = dim, unflattened_size
+
+    def forward(self, input: Tensor) -> Tensor:
+        require_tensor(input, "Unflatten")
+        shape, axis = input.shape, keys.axis(self.dim, input.ndim)
+        return input.reshape(*shape[:axis], *self.unflattened_size, *shape[axis + 1 :])
+
+    def extra_repr(self) -> str:
+        return f"dim={self.dim}, unflattened_size={self.unflattened_size}"
 
 
 class Identity(Module):

@@ -2,19 +2,22 @@
 buffers or other modules, in the order that they were assigned."""
 
 import weakref
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..core import dtypes
+from ..core.apply import wrap
 from ..core.creation import zeros
 from ..core.errors import ShapeError, warn_once
 from ..core.grad_mode import no_grad
 from ..core.gradients import RemovableHandle, clear
 from ..core.tensor import Tensor
 from ..engine.modes import this_thread
-from .parameter import Parameter
+from .parameter import Parameter, UninitializedParameter
+
+_PLAIN = frozenset((list, tuple, set, dict, OrderedDict, defaultdict))
 
 
 class IncompatibleKeys(NamedTuple):
@@ -59,6 +62,7 @@ class Module:
     _buffer_is_saved: Mapping[str, bool] = {}
     _forward_hooks: dict[int, Callable[..., Any]] | None = None
     _acts_on_mode = False  # whether train() and eval() change what it does
+    _warned_of_lost_layers = False
 
     def _no_forward(self, *arguments: Any, **options: Any) -> Any:
         raise NotImplementedError(
@@ -110,8 +114,10 @@ class Module:
                     f"Cannot replace {kind.__name__} {name!r} with {type(value).__name__}. To "
                     "change a weight's values, use `.copy_(...)` inside `with torch.no_grad():`."
                 )
-        if old is None and isinstance(value, Module):
+        if isinstance(value, Parameter | Module) and not isinstance(old, Parameter | Module):
             vars(self).pop(name, None)  # a placeholder does not fix the order
+        elif name in self._buffer_is_saved and not isinstance(value, Tensor | None):
+            raise TypeError(f"The buffer {name!r} must be a Tensor, not {type(value).__name__}.")
         object.__setattr__(self, name, value)
 
     if TYPE_CHECKING:
@@ -133,7 +139,7 @@ class Module:
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Keep a tensor that is saved with the weights but not trained."""
-        self._register(name, tensor, Tensor)
+        self._register(name, tensor.data if isinstance(tensor, Parameter) else tensor, Tensor)
         self._buffer_is_saved = {**self._buffer_is_saved, name: persistent}
 
     @property
@@ -147,19 +153,17 @@ class Module:
     @property
     def _buffers(self) -> dict[str, Tensor]:
         found = {name: vars(self).get(name) for name in self._buffer_is_saved}
-        return {name: tensor for name, tensor in found.items() if tensor is not None}
+        return {name: x for name, x in found.items() if not isinstance(x, Parameter | None)}
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
         return _once_each([(k, v) for k, v in vars(self).items() if isinstance(v, Module)])
 
-    def named_modules(
-        self, *, prefix: str = "", remove_duplicate: bool = True
-    ) -> Iterator[tuple[str, "Module"]]:
+    def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, "Module"]]:
         """This module and all inside it, parents first."""
         stack, seen = [(prefix, self)], set()
         while stack:
             path, module = stack.pop()
-            if not (remove_duplicate and id(module) in seen):
+            if id(module) not in seen:
                 seen.add(id(module))
                 yield path, module
                 parts = reversed(vars(module).items())
@@ -174,8 +178,8 @@ class Module:
             for name, value in vars(module).items():
                 if isinstance(value, Parameter):
                     found.append((_join(path, name), value))
-                elif type(value) in (list, tuple, dict) and value:
-                    collections.append((_join(path, name), value))
+                elif type(value) in _PLAIN and value and name != "_buffer_is_saved":
+                    collections.append((module, _join(path, name), value))
         if collections and recurse:
             _warn_of_lost_layers(collections, {id(part) for _, part in [*modules, *found]})
         return _once_each(found)
@@ -232,7 +236,7 @@ class Module:
             raise TypeError("A module can only be converted to a floating-point dtype.")
         for tensor in [*self.parameters(), *self.buffers()]:
             if tensor.is_floating_point():
-                tensor.data = tensor.data.to(*targets, **options)
+                tensor.data = wrap(tensor._array).to(*targets, **options)
         return self
 
     def float(self) -> Self:
@@ -252,10 +256,11 @@ class Module:
     def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> OrderedDict[str, Tensor]:
         """Parameters and buffers by name. They share memory with the model: clone to keep them."""
         state = OrderedDict()
-        for path, module in self.named_modules(remove_duplicate=False):
-            for name, tensor in [*module._parameters.items(), *module._buffers.items()]:
-                if module._buffer_is_saved.get(name, True):
-                    state[prefix + _join(path, name)] = tensor if keep_vars else tensor.detach()
+        saved = {name: x for name, x in self._buffers.items() if self._buffer_is_saved[name]}
+        for name, tensor in {**self._parameters, **saved}.items():
+            state[prefix + name] = tensor if keep_vars else tensor.detach()
+        for name, child in self._modules.items():
+            state.update(child.state_dict(prefix=f"{prefix}{name}.", keep_vars=keep_vars))
         return state
 
     def load_state_dict(
@@ -267,7 +272,7 @@ class Module:
                 f"load_state_dict needs a dict, but got {type(state_dict).__name__}. For a file, "
                 "use load_state_dict(torch.load(path))."
             )
-        own = self.state_dict(keep_vars=True)
+        own = Module.state_dict(self, keep_vars=True)
         shared = {name: state_dict[name] for name in own if name in state_dict}
         report = IncompatibleKeys(
             [name for name in own if name not in shared], [k for k in state_dict if k not in own]
@@ -280,7 +285,7 @@ class Module:
         for name, value in shared.items():
             if not isinstance(value, Tensor):
                 problems.append(f"{name} is {type(value).__name__}, not a Tensor.")
-            elif value.shape != own[name].shape:
+            elif type(own[name]) is not UninitializedParameter and value.shape != own[name].shape:
                 problems.append(
                     f"size mismatch for {name}: {tuple(value.shape)} was saved, but the model has "
                     f"{tuple(own[name].shape)}."
@@ -290,7 +295,9 @@ class Module:
             raise RuntimeError(" ".join([f"Cannot load {type(self).__name__}.", *problems, advice]))
         with no_grad():
             for name, value in shared.items():
-                own[name].copy_(value)
+                if isinstance(tensor := own[name], UninitializedParameter):
+                    tensor.materialize(value.shape)
+                tensor.copy_(value)
         return report
 
     def extra_repr(self) -> str:
@@ -319,19 +326,28 @@ def _once_each(named: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
     return iter(first.values())
 
 
-def _warn_of_lost_layers(collections: list[tuple[str, Any]], known: set[int]) -> None:
-    for name, collection in collections:
+def _modules_and_parameters(item: Any, depth: int = 0) -> Iterator[Any]:
+    if isinstance(item, Module):
+        for module in item.modules():
+            yield from (module, *module._parameters.values())
+    elif isinstance(item, Parameter):
+        yield item
+    elif type(item) in _PLAIN and depth < 2:
         # The first few tell: a long list of past losses should not be searched at every step.
-        for item in islice(collection.values() if type(collection) is dict else collection, 16):
-            parts = [item, *item.parameters()] if isinstance(item, Module) else [item]
-            if any(
-                id(part) not in known
-                and (isinstance(part, Parameter) or getattr(part, "_acts_on_mode", False))
-                for part in parts
-            ):
-                warn_once(
-                    f"{name!r} keeps layers or parameters in a plain {type(collection).__name__}, "
-                    "where the model cannot see them, so they will not be trained, saved or put "
-                    "in eval mode. Use nn.ModuleList, nn.ModuleDict or nn.ParameterList."
-                )
-                break
+        for inner in islice(item.values() if isinstance(item, dict) else item, 16):
+            if not isinstance(inner, float | int | str):
+                yield from _modules_and_parameters(inner, depth + 1)
+
+
+def _warn_of_lost_layers(collections: list[tuple[Module, str, Any]], known: set[int]) -> None:
+    for holder, name, collection in collections:
+        parts = [] if holder._warned_of_lost_layers else list(_modules_and_parameters(collection))
+        lost = any(isinstance(x, Parameter) or x._acts_on_mode for x in parts if id(x) not in known)
+        # A list that leads back to its holder is the usual way to refer to a parent on purpose.
+        if lost and all(x is not holder for x in parts):
+            warn_once(
+                f"{name!r} keeps layers or parameters in a plain {type(collection).__name__}, "
+                "where the model cannot see them, so they will not be trained, saved or put "
+                "in eval mode. Use nn.ModuleList, nn.ModuleDict or nn.ParameterList."
+            )
+            holder._warned_of_lost_layers = True

@@ -17,9 +17,14 @@ class _Affine(Module):
         self.weight: Any = Parameter(ones(shape, device=device, dtype=dtype)) if weight else None
         self.bias: Any = Parameter(zeros(shape, dtype=dtype)) if weight and bias else None
 
+    def reset_running_stats(self) -> None:
+        for name, buffer in self._buffers.items():
+            buffer.fill_(name == "running_var")
+
     def reset_parameters(self) -> None:
-        for name, value in self.state_dict().items():
-            value.fill_(name in ("weight", "running_var"))
+        self.reset_running_stats()
+        for name, parameter in self._parameters.items():
+            parameter.data.fill_(name == "weight")
 
 
 class BatchNorm1d(_Affine):

@@ -1,5 +1,7 @@
 """Parameter: a tensor that a Module lists as one of its weights."""
 
+from typing import Any, NoReturn
+
 import numpy as np
 
 from ..core.apply import require_tensor
@@ -18,3 +20,27 @@ class Parameter(Tensor):
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
+
+
+class UninitializedParameter(Parameter):
+    """A lazy layer's weight before its shape is known. An optimizer can already hold it."""
+
+    def materialize(self, shape: tuple[int, ...]) -> None:
+        """Become an ordinary Parameter of zeros."""
+        self.__class__ = Parameter  # type: ignore[assignment]
+        self.data = self.new_zeros(shape)
+
+    def __getstate__(self) -> Any:
+        return self._array, self.requires_grad, {}
+
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise RuntimeError(
+            "This weight of a LazyLinear has no shape yet. Run one batch through the model first, "
+            "or use nn.Linear."
+        )
+
+    detach = numel = nelement = size = copy_ = _values = _refuse
+    shape = property(_refuse)
+
+    def __repr__(self) -> str:
+        return "<UninitializedParameter>"

@@ -1,6 +1,7 @@
 """Adam, and AdamW, which differs only in how weights decay."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -111,3 +112,8 @@ class AdamW(Adam):
             decoupled_weight_decay=True,
             maximize=maximize,
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for group in self.param_groups:  # even if Adam saved them
+            group["decoupled_weight_decay"] = True

@@ -238,3 +238,7 @@ class ReduceLROnPlateau(LRScheduler):
         margin = -self.threshold if self.mode == "min" else self.threshold
         bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
         return value < bar if self.mode == "min" else value > bar
+
+
+def __getattr__(name: str) -> object:
+    raise AttributeError(f"lr_scheduler has no {name!r}. The API reference lists what it has.")

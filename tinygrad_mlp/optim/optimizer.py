@@ -14,12 +14,14 @@ Params = Iterable[Tensor] | Iterable[Group] | Iterable[tuple[str, Tensor]]
 
 _OTHER_NAMES = {"learning_rate": "lr", "wd": "weight_decay", "decay": "weight_decay"}
 
+required: Any = object()  # as a default in a subclass: every group must give this option
+
 
 class Optimizer:
     """To write your own, subclass this as in PyTorch and give it a `step`."""
 
     def __init__(self, params: Params, defaults: Group) -> None:
-        if isinstance(params, Tensor) or callable(params):
+        if isinstance(params, Tensor) or not isinstance(params, Iterable):
             raise TypeError(
                 f"An optimizer needs a list of parameters, but got {type(params).__name__}. "
                 "Pass `model.parameters()`, or `[w]` for a single tensor."
@@ -47,7 +49,10 @@ class Optimizer:
             params = [p for _, p in params]
         for p in params:
             if not isinstance(p, Tensor):
-                raise TypeError(f"An optimizer can only train tensors, but got {type(p).__name__}.")
+                raise TypeError(
+                    f"An optimizer can only train tensors, but got {type(p).__name__}. Pass "
+                    "`model.parameters()`, or for two models, `[*a.parameters(), *b.parameters()]`."
+                )
             if not p.is_leaf:
                 raise ValueError(
                     "An optimizer can't train a non-leaf tensor, which is the result of an "
@@ -59,8 +64,13 @@ class Optimizer:
                 "A parameter is listed twice, so it would be updated twice at each step. List "
                 "shared layers once: `model.parameters()` does."
             )
+        options = {**self.defaults, **param_group}
+        if missing := [name for name in options if options[name] is required]:
+            raise ValueError(f"{type(self).__name__} needs a value for {missing[0]!r}.")
+        if param_group.get("differentiable") or param_group.get("capturable"):
+            raise ValueError("The group options differentiable and capturable are not supported.")
         self._warn_of_misspelling(param_group)
-        self._check_options({**self.defaults, **param_group})
+        self._check_options(options)
         param_group["params"] = params
         for name, default in self.defaults.items():
             param_group.setdefault(name, default)
@@ -91,7 +101,8 @@ class Optimizer:
         params = [p for group in self.param_groups for p in group["params"]]
         number = {p: i for i, p in enumerate(params)}
         return {
-            "state": {number[p]: dict(self.state[p]) for p in params if self.state.get(p)},
+            "state": {number[p]: dict(self.state[p]) for p in params if self.state.get(p)}
+            | {name: value for name, value in self.state.items() if isinstance(name, str)},
             "param_groups": [
                 {
                     **{k: v for k, v in g.items() if k != "params"},
@@ -115,15 +126,19 @@ class Optimizer:
                 f"The saved optimizer had groups of {sizes[0]} parameters, but this one has "
                 f"{sizes[1]}. Build the model and the optimizer as they were when saved."
             )
-        state = {}
+        state: dict[Any, Any] = {k: v for k, v in saved["state"].items() if isinstance(k, str)}
         for group, saved_group in pairs:
             self._check_saved(saved_group, group, saved["state"])
             for p, number in zip(group["params"], saved_group["params"], strict=True):
                 if number in saved["state"]:
                     state[p] = {k: _like(p, k, v) for k, v in saved["state"][number].items()}
-        self.state = defaultdict(dict, state)
         for group, saved_group in pairs:
             group.update(saved_group, params=group["params"])
+        self.__setstate__({"state": defaultdict(dict, state), "param_groups": self.param_groups})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Runs after loading and unpickling, so that a subclass can fill in its options."""
+        vars(self).update(state)
 
     def _check_saved(self, saved_group: Group, group: Group, state: dict[int, Any]) -> None:
         """Refuse what another kind of optimizer saved, or one for another model."""

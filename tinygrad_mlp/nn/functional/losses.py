@@ -1,7 +1,7 @@
 """Losses, and the checks that catch the usual mistakes with them."""
 
 import math
-from itertools import dropwhile
+from itertools import zip_longest
 from typing import Any
 
 from ...core.apply import apply, promote, require_tensor, within
@@ -9,7 +9,7 @@ from ...core.composite import require_floats
 from ...core.errors import ShapeError, warn_once
 from ...core.tensor import Tensor
 from ...kernels import activations, elementwise, indexing, losses, shapes
-from ...kernels.registry import Kernel
+from ...kernels.registry import Kernel, Shape
 from .activations import logsigmoid
 
 _REARRANGING = (shapes.reshape, shapes.transpose, indexing.select, elementwise.copy)
@@ -21,6 +21,18 @@ def _check(name: str, input: Tensor, target: Tensor, reduction: str) -> None:
         require_tensor(target, f"The target of {name}")
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}.")
+
+
+def choose_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+    """Older programs say "sum" with size_average=False, and "none" with reduce=False."""
+    if size_average is None and reduce is None:
+        return reduction
+    if not (isinstance(size_average, int | None) and isinstance(reduce, int | None)):
+        raise TypeError(
+            "size_average and reduce take True or False. Give a loss its options by name, as in "
+            "`criterion = nn.MSELoss(reduction='sum')`, then call `criterion(output, target)`."
+        )
+    return "none" if reduce == 0 else "sum" if size_average == 0 else "mean"
 
 
 def _reduce(each: Tensor, reduction: str) -> Tensor:
@@ -65,8 +77,10 @@ def _check_classes(name: str, input: Tensor, weight: Tensor | None) -> int:
             f"{name} needs a column for each class, but got shape {shape}. Over one column the "
             "loss is always 0. For two classes, use two outputs, or BCEWithLogitsLoss."
         )
-    if weight is not None and weight._array.shape != (classes,):
-        raise ShapeError(f"{name} needs {classes} class weights, not shape {weight._array.shape}.")
+    if weight is not None:
+        require_tensor(weight, f"The weight of {name}")
+        if weight.shape != (classes,):
+            raise ShapeError(f"{name} needs {classes} class weights, not {tuple(weight.shape)}.")
     return int(classes)
 
 
@@ -111,13 +125,16 @@ def cross_entropy(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    *,
+    size_average: bool | None = None,
     ignore_index: int = -100,
+    reduce: bool | None = None,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """-ln softmax(input)[target], for raw scores and either class labels or probabilities."""
     name = "cross_entropy"
+    if size_average is not None or reduce is not None:
+        reduction = choose_reduction(size_average, reduce, reduction)
     _check(name, input, target, reduction)
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing lies between 0 and 1, but got {label_smoothing}.")
@@ -151,11 +168,13 @@ def nll_loss(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    *,
+    size_average: bool | None = None,
     ignore_index: int = -100,
+    reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
     """-input[target], for log-probabilities and class labels."""
+    reduction = choose_reduction(size_average, reduce, reduction)
     _check("nll_loss", input, target, reduction)
     if _made_by(input) in (activations.softmax, activations.sigmoid):
         warn_once(
@@ -168,49 +187,100 @@ def nll_loss(
 def _pair(name: str, input: Tensor, target: Tensor, reduction: str) -> tuple[Tensor, ...]:
     """A prediction and its target, in one dtype and with one target for each prediction."""
     _check(name, input, target, reduction)
-    a, b = input._array.shape, target._array.shape
-    if a != b:
-        # One target for all, or (1, n) against (n,), is harmless. (n, 1) against (n,) is not.
-        harmless = target._array.size == 1 or _without_leading_ones(a) == _without_leading_ones(b)
-        if not harmless or name.startswith("binary"):
-            raise ShapeError(
-                f"{name} got an input of shape {a} and a target of shape {b}. Broadcasting them "
-                "could compare samples with each other's targets. Give both one shape, as with "
-                "`target.view_as(input)` or `input.squeeze(1)`."
-            )
+    if input._array.shape != target._array.shape:
+        _check_broadcast(name, input._array.shape, target._array.shape)
     return promote(input, target, to_float=True)
 
 
-def _without_leading_ones(shape: tuple[int, ...]) -> list[int]:
-    return list(dropwhile(lambda length: length == 1, shape))
+def _check_broadcast(name: str, input: Shape, target: Shape) -> None:
+    """Stretching both sides, as (n, 1) against (n,), compares every sample with every target."""
+    pairs = list(zip_longest(input[::-1], target[::-1], fillvalue=1))[::-1]
+    stretches_input = any(a != b and b != 1 for a, b in pairs)
+    stretches_target = any(a != b and a != 1 for a, b in pairs)
+    found = f"{name} got an input of shape {input} and a target of shape {target}."
+    mend = "Give both one shape, as with `target.view_as(input)` or `input.squeeze(1)`."
+    if (stretches_input and stretches_target) or name.startswith("binary"):
+        raise ShapeError(f"{found} Each prediction needs a target of its own. {mend}")
+    # One number or one row for all samples is surely meant, unless the row could be a column.
+    one_for_all = math.prod(target) == 1 or (
+        all(a == b for a, b in pairs[1:]) and (len(target) == len(input) or target[0] != input[0])
+    )
+    if stretches_input or (stretches_target and not one_for_all):
+        warn_once(
+            f"{found} The smaller is repeated to fit. If that is meant, say so with expand_as."
+        )
 
 
-def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+def _regression_loss(
+    name: str,
+    kernel: Kernel,
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    reduction: str,
+    *numbers: float,
+) -> Tensor:
+    pair = _pair(name, input, target, reduction)
+    if weight is None:
+        return apply(kernel, *pair, *numbers, reduction=reduction)
+    each = _weighted(apply(kernel, *pair, *numbers, reduction="none"), weight)
+    if reduction == "mean" and kernel is not losses.huber:  # as PyTorch has it
+        return each.sum() / weight.type_as(each).expand_as(each).sum()
+    return _reduce(each, reduction)
+
+
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
     """(input - target)²"""
-    return apply(losses.mse, *_pair("mse_loss", input, target, reduction), reduction=reduction)
+    reduction = choose_reduction(size_average, reduce, reduction)
+    return _regression_loss("mse_loss", losses.mse, input, target, weight, reduction)
 
 
-def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
     """|input - target|"""
-    return apply(losses.l1, *_pair("l1_loss", input, target, reduction), reduction=reduction)
+    reduction = choose_reduction(size_average, reduce, reduction)
+    return _regression_loss("l1_loss", losses.l1, input, target, weight, reduction)
 
 
 def huber_loss(
-    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
 ) -> Tensor:
     """Half the squared error up to delta, and a straight line beyond."""
     if delta <= 0:
         raise ValueError(f"huber_loss needs a delta above 0, but got {delta}.")
-    pair = _pair("huber_loss", input, target, reduction)
-    return apply(losses.huber, *pair, float(delta), 1.0, reduction=reduction)
+    numbers = float(delta), 1.0
+    return _regression_loss("huber_loss", losses.huber, input, target, weight, reduction, *numbers)
 
 
 def smooth_l1_loss(
-    input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
 ) -> Tensor:
     """huber_loss divided by beta, so that its far slope is 1."""
     if beta < 0:
         raise ValueError(f"smooth_l1_loss needs a beta of at least 0, but got {beta}.")
+    reduction = choose_reduction(size_average, reduce, reduction)
     pair = _pair("smooth_l1_loss", input, target, reduction)
     if beta == 0:
         return apply(losses.l1, *pair, reduction=reduction)
@@ -231,6 +301,7 @@ def _binary_pair(name: str, input: Tensor, target: Tensor, reduction: str) -> tu
 def _weighted(each: Tensor, weight: Tensor | None) -> Tensor:
     if weight is None:
         return each
+    require_tensor(weight, "The weight of a loss")
     weighted = each * weight.type_as(each)
     if weighted._array.shape != each._array.shape:
         raise ShapeError(
@@ -241,9 +312,15 @@ def _weighted(each: Tensor, weight: Tensor | None) -> Tensor:
 
 
 def binary_cross_entropy(
-    input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
 ) -> Tensor:
     """-target ln p - (1 - target) ln(1 - p), for probabilities p."""
+    reduction = choose_reduction(size_average, reduce, reduction)
     input, target = _binary_pair("binary_cross_entropy", input, target, reduction)
     if not within(input, 0, 1):
         raise RuntimeError(
@@ -260,12 +337,14 @@ def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    *,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
     """binary_cross_entropy of sigmoid(input). pos_weight scales the positives' part."""
     kernel = losses.binary_cross_entropy_with_logits
+    reduction = choose_reduction(size_average, reduce, reduction)
     logits, target = _binary_pair(kernel.__name__, input, target, reduction)
     if _made_by(input) is activations.sigmoid:
         warn_once(
@@ -276,5 +355,6 @@ def binary_cross_entropy_with_logits(
         return apply(kernel, logits, target, reduction=reduction)
     each = apply(kernel, logits, target, reduction="none")
     if pos_weight is not None:
+        require_tensor(pos_weight, "pos_weight")
         each = each - _weighted(target * logsigmoid(logits), pos_weight - 1)
     return _reduce(_weighted(each, weight), reduction)

@@ -1,7 +1,7 @@
 """DataLoader: a dataset in batches, shuffled in the order that PyTorch would shuffle it."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from typing import Any, Generic
 
 import numpy as np
@@ -11,7 +11,9 @@ from ...core.errors import warn_once
 from ...core.functions import stack
 from ...core.random import Generator, default_generator
 from ...core.tensor import Tensor
+from ...kernels.registry import Array
 from .dataset import Item, gatherer
+from .sampler import RandomSampler, SequentialSampler
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
@@ -43,7 +45,8 @@ class DataLoader(Generic[Item]):
         self,
         dataset: Any,
         batch_size: int = 1,
-        shuffle: bool | None = False,
+        shuffle: bool | None = None,
+        sampler: Any = None,
         *,
         num_workers: int = 0,
         collate_fn: Callable[[list[Any]], Any] | None = None,
@@ -59,43 +62,48 @@ class DataLoader(Generic[Item]):
         if isinstance(batch_size, bool) or not hasattr(batch_size, "__index__") or batch_size < 1:
             raise ValueError(f"batch_size must be a whole number above 0, not {batch_size!r}.")
         self.dataset, self.batch_size = dataset, operator.index(batch_size)
-        self.shuffle, self.drop_last, self.generator = shuffle, drop_last, generator
+        if sampler is None:
+            sampler = (
+                RandomSampler(dataset, generator=generator)
+                if shuffle
+                else SequentialSampler(dataset)
+            )
+        elif shuffle:
+            raise ValueError("A sampler sets the order itself, so leave shuffle out.")
+        elif not isinstance(sampler, Sized):
+            raise TypeError(f"A sampler needs a length, and {type(sampler).__name__} has none.")
+        self.sampler, self.drop_last, self.generator = sampler, drop_last, generator
         self.collate_fn = collate_fn or default_collate
         self.num_workers, self.pin_memory = num_workers, pin_memory
 
     def __len__(self) -> int:
-        whole, rest = divmod(len(self.dataset), self.batch_size)
+        whole, rest = divmod(len(self.sampler), self.batch_size)
         return whole + bool(rest and not self.drop_last)
 
     def __iter__(self) -> Iterator[Any]:
         (self.generator or default_generator).pairs(1)  # PyTorch's seed for its workers
         if len(self) == 0:
-            mend = "Lower batch_size, or turn drop_last off." if len(self.dataset) else ""
+            mend = "Lower batch_size, or turn drop_last off." if len(self.sampler) else ""
             warn_once(
-                f"This DataLoader yields no batch: its dataset has {len(self.dataset)} items, and "
+                f"This DataLoader yields no batch: it draws from {len(self.sampler)} items, and "
                 f"batch_size is {self.batch_size}. {mend or 'Check how the dataset was made.'}"
             )
         return self._batches()
 
     def _batches(self) -> Iterator[Any]:
-        n, size = len(self.dataset), self.batch_size
-        order = np.arange(n)
-        if self.shuffle:
-            seed = None if self.generator else int(default_generator.pairs(1)[0])
-            order = (self.generator or Generator().manual_seed(seed or 0)).permutation(n)
+        sampler, size = self.sampler, self.batch_size
         gather = gatherer(self.dataset) if self.collate_fn is default_collate else None
-        for start in range(0, len(self) * size, size):
-            if start + size > n:
-                self._finish_epoch()
-            indices = order[start : start + size]
-            if gather is None:
-                yield self.collate_fn([self.dataset[i] for i in indices.tolist()])
-            else:
-                yield gather(indices)
-        if self.drop_last or n % size == 0:
-            self._finish_epoch()
+        if type(sampler) in (SequentialSampler, RandomSampler):
+            order, run_out = sampler._order(), sampler._run_out
+        else:
+            order, run_out = np.array([*map(operator.index, sampler)], np.int64), lambda: None
+        whole = len(order) - len(order) % size
+        fetch = gather or self._fetch_one_by_one
+        for start in range(0, whole, size):
+            yield fetch(order[start : start + size])
+        run_out()
+        if whole < len(order) and not self.drop_last:
+            yield fetch(order[whole:])
 
-    def _finish_epoch(self) -> None:
-        """On running out of indices, PyTorch's sampler draws a second order and throws it away."""
-        if self.shuffle and self.generator:
-            self.generator.words(max(len(self.dataset) - 1, 0))
+    def _fetch_one_by_one(self, indices: Array) -> Any:
+        return self.collate_fn([self.dataset[i] for i in indices.tolist()])
