@@ -24,3 +24,10 @@ def fresh_start():
     """Each test starts from one seed, with no warning used up."""
     tinygrad_mlp.manual_seed(0)
     errors._warned.clear()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TINYGRAD_MLP_CACHE", str(tmp_path_factory.mktemp("compiled")))
+        yield
