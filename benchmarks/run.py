@@ -1,0 +1,232 @@
+"""Time tinygrad_mlp beside its peers, and print the tables of docs/performance.md."""
+
+import argparse
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import contenders
+import features
+import torch
+from timing import machine, print_table, race, seconds_a_call, show, verdict
+from workloads import FIXED, Workload, random_workloads
+
+import tinygrad_mlp
+
+LIBRARIES = {"ours": tinygrad_mlp, "PyTorch": torch}
+HERE = Path(__file__).parent
+
+
+def python(code, **environment):
+    """What a fresh process prints last."""
+    command, environment = [sys.executable, "-c", code], {**os.environ, **environment}
+    done = subprocess.run(command, cwd=HERE, env=environment, capture_output=True, check=True)
+    return done.stdout.split()[-1:] and float(done.stdout.split()[-1])
+
+
+def time_steps(workload, rounds):
+    contenders.check_same_losses(workload)
+    makers = {**contenders.TRAINERS, "products": contenders.matrix_products}
+    steps = {name: step for name, make in makers.items() if (step := make(workload))}
+    times = race(steps, rounds, 0.5 if workload.name == "wide" else 0.15)
+    return {name: seconds / getattr(steps[name], "steps", 1) for name, seconds in times.items()}
+
+
+def first_calls(workload):
+    """Seconds for compile_step and its first call: with an empty cache, then in a later process."""
+    code = (
+        "import time, tinygrad_mlp, contenders; from workloads import Workload\n"
+        f"start = time.perf_counter(); contenders.compiled({workload!r})()\n"
+        "print(time.perf_counter() - start)"
+    )
+    with tempfile.TemporaryDirectory() as cache:
+        return [python(code, TINYGRAD_MLP_CACHE=cache) for _ in range(2)]
+
+
+def eager_row(workload, t):
+    speed, overhead = t["PyTorch"] / t["eager"], t["eager"] / t["products"]
+    share, tiny = t["products"] / t["PyTorch"], workload.name == "tiny"
+    met = speed >= 3 if tiny else speed >= 2 or (share > 0.4 and overhead <= 1.3)
+    fused = f"{t['PyTorch fused'] / t['eager']:.2f}x" if "PyTorch fused" in t else "–"
+    return workload.name, verdict(speed, met), fused, f"{overhead:.2f}x", f"{share:.0%}"
+
+
+def compiled_row(workload, t):
+    speed, overhead = t["JAX jit"] / t["compiled"], t["compiled"] / t["products"]
+    small, (cold, warm) = workload.name in ("tiny", "tabular"), first_calls(workload)
+    saved = t["eager"] - t["compiled"]
+    return (
+        workload.name,
+        verdict(speed, speed >= (2 if small else 1)),
+        verdict(overhead, small or overhead <= 1.25),
+        f"{t['eager'] / t['compiled']:.2f}x",
+        show(cold) + " (missed)" * (cold >= 5),
+        show(warm) + " (missed)" * (warm >= 1),
+        " / ".join(f"{float(f'{s / saved:.2g}'):,.0f}" for s in (cold, warm))
+        if saved > 0
+        else "never",
+    )
+
+
+def steps(options):
+    workloads = FIXED if options.random is None else random_workloads(options.random)
+    results = {workload: time_steps(workload, options.rounds) for workload in workloads}
+    names = [*contenders.TRAINERS, "products"]
+    rows = [(str(w), *[show(t.get(name)) for name in names]) for w, t in results.items()]
+    print_table("A training step", ["Workload", *names], rows)
+    header = ["Speed over PyTorch", "Over PyTorch fused", "Time over products"]
+    header += ["Products' share of PyTorch's step"]
+    print_table("Eager", ["Workload", *header], (eager_row(*each) for each in results.items()))
+    header = ["Speed over JAX jit", "Time over products", "Speed over eager", "First call"]
+    header += ["In a later process", "Pays after (steps)"]
+    print_table(
+        "Compiled", ["Workload", *header], (compiled_row(*each) for each in results.items())
+    )
+    if options.chart:
+        from chart import draw
+
+        draw(results, options.chart)
+
+
+def versus(name, functions, target, rounds):
+    t = race(functions, rounds)
+    speed = t["PyTorch"] / t["ours"]
+    return name, show(t["ours"]), show(t["PyTorch"]), verdict(speed, speed >= target), f"{target}x"
+
+
+def interface_rows(options):
+    same = partial(features.same_results, libraries=LIBRARIES)
+    yield versus(
+        "One row through the lab net, under no_grad", same(features.one_row), 2, options.rounds
+    )
+    yield versus(
+        "1,000 scalar operations and backward", same(features.scalar_chain), 1, options.rounds
+    )
+    if options.data_dir is None:
+        return
+    t = tinygrad_mlp.transforms
+    transform = t.Compose([t.ToTensor(), t.Normalize((0.1307,), (0.3081,))])
+    mnist = tinygrad_mlp.datasets.MNIST(options.data_dir, transform=transform)
+    arrays = ((mnist.data / 255 - 0.1307) / 0.3081).numpy(), mnist.targets.numpy()
+    for batch in (64, 256):
+
+        def over_tensors(torch, batch=batch):
+            dataset = torch.utils.data.TensorDataset(*map(torch.from_numpy, arrays))
+            return features.epoch(torch, dataset, batch)
+
+        epochs = same(over_tensors)
+        yield versus(f"MNIST epoch, batch {batch}, TensorDataset", epochs, 4, options.rounds)
+        epochs["ours"] = features.epoch(tinygrad_mlp, mnist, batch)
+        yield versus(f"MNIST epoch, batch {batch}, `datasets.MNIST`", epochs, 4, options.rounds)
+
+
+def interfaces(options):
+    print_table(
+        "Other uses", ["Case", "Ours", "PyTorch", "Speed", "Target"], interface_rows(options)
+    )
+
+
+def feature_row(name, case, rounds):
+    row = [name]
+    for size, shape in features.SIZES.items():
+        t = race(features.same_results(case, LIBRARIES, *shape), rounds, 0.1)
+        speed = t["PyTorch"] / t["ours"]
+        row += [show(t["ours"]), verdict(speed, speed >= 1 or size == "large")]
+    return row
+
+
+def parts(options):
+    header = [
+        f"{r} × {w}: {what}" for r, w in features.SIZES.values() for what in ("ours", "speed")
+    ]
+    rows = (feature_row(*each, options.rounds) for each in features.FEATURES.items())
+    print_table("Layers, losses and files, over PyTorch", ["Case", *header], rows)
+
+
+def growth_rows(options):
+    def ratio(name, small, large):
+        t = race({"small": small, "large": large}, options.rounds)
+        return name, verdict(t["large"] / t["small"], t["large"] / t["small"] <= 11.5), "about 10x"
+
+    base = Workload("", (64, 128, 128, 10), "ReLU", 256, "Adam")
+    three = base._replace(sizes=(128,) * 4)
+    deep = three._replace(sizes=(128,) * 31)
+    yield ratio("10x the batch", contenders.ours(base), contenders.ours(base._replace(batch=2560)))
+    yield ratio("10x the depth", contenders.ours(three), contenders.ours(deep))
+    ours = tinygrad_mlp
+    sets = [
+        ours.utils.data.TensorDataset(ours.rand(n, 784), ours.randint(10, (n,)))
+        for n in (6000, 60000)
+    ]
+    yield ratio("10x the data", *[features.epoch(ours, dataset, 64) for dataset in sets])
+
+    # The worst case: one batch is learnt by heart, so gradients vanish and Adam's averages fade.
+    old, times = contenders.ours(base), []
+    for _ in range(49 * 235):
+        old()
+    for _ in range(options.rounds):
+        pair = contenders.ours(base), old
+        first, last = [seconds_a_call(lambda s=s: [s() for _ in range(117)], 0) for s in pair]
+        times.append(last / first)
+    late = statistics.median(times)
+    yield "Epoch 50 over epoch 1 (235 Adam steps each)", verdict(late, late <= 1.05), "1x"
+
+    t = race({name: partial(python, f"import {name}") for name in ("numpy", "tinygrad_mlp")}, 15, 0)
+    slower = t["tinygrad_mlp"] / t["numpy"]
+    yield "`import tinygrad_mlp` over `import numpy`", verdict(slower, slower <= 1.5), "1.5x"
+    if options.data_dir is not None:
+        yield from command_rows(options.data_dir)
+
+
+def command_rows(data_dir):
+    import psutil
+
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["train", "--data", "mnist", "--data-dir", data_dir, "--out", Path(folder, "run")]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen([sys.executable, "-m", "tinygrad_mlp", *command], **quiet)
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss / 1e6)
+            time.sleep(0.01)
+        assert process.returncode == 0
+    yield "The MNIST command: time", show(time.perf_counter() - start), "60 s"
+    yield "The MNIST command: peak memory", f"{peak:.0f} MB" + " (missed)" * (peak >= 500), "500 MB"
+
+
+def growth(options):
+    print_table(
+        "Growth, start-up and memory", ["Case", "Measured", "At most"], growth_rows(options)
+    )
+
+
+def main():
+    sections = {section.__name__: section for section in (steps, interfaces, parts, growth)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--data-dir", type=lambda p: Path(p).resolve(), help="MNIST, for its rows")
+    parser.add_argument("--chart", help="also draw the steps into this image file")
+    parser.add_argument(
+        "--random",
+        nargs="?",
+        type=int,
+        const=random.randrange(10**6),
+        metavar="SEED",
+        help="draw fresh shapes, activations and optimizers for the steps",
+    )
+    options = parser.parse_args()
+    sys.stdout.reconfigure(encoding="utf-8")
+    print(machine() + ("" if options.random is None else f"; --random {options.random}"))
+    for name in options.only:
+        sections[name](options)
+
+
+if __name__ == "__main__":
+    main()
