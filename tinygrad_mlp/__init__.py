@@ -9,6 +9,7 @@ from .core.tensor import Size as Size, Tensor as Tensor
 # isort: split
 
 from . import autograd as autograd, nn as nn, optim as optim, utils as utils
+from .core import random as random
 from .core.creation import *
 from .core.devices import (
     accelerator as accelerator,
@@ -19,6 +20,7 @@ from .core.devices import (
 from .core.dtypes import (
     bool as bool,
     dtype as dtype,
+    finfo as finfo,
     float16 as float16,
     float32 as float32,
     float64 as float64,

@@ -55,6 +55,8 @@ def grad(
     inputs = as_tuple(inputs)
     if not inputs or not only_inputs:
         raise ValueError("grad() needs at least one input, and computes for its inputs only.")
+    for x in inputs:
+        require_tensor(x, "grad")
     nodes = [gradients.node_of(x, "differentiate with respect to") for x in inputs]
     found = gradients.differentiate(
         *_with_seeds(outputs, grad_outputs), set(nodes), retain_graph, create_graph
@@ -68,3 +70,9 @@ def grad(
                 "after they were computed? If this is expected, pass allow_unused=True."
             )
     return tuple(found.get(node) for node in nodes)
+
+
+def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
+    """The old spelling of `data.detach().requires_grad_(...)`, which many tutorials still use."""
+    require_tensor(data, "Variable")
+    return data.detach().requires_grad_(requires_grad)

@@ -79,7 +79,7 @@ def explain(kernel: Kernel, inputs: list[Array], options: Any, error: Exception)
             f"{name} cannot broadcast shapes {shapes}. Counting from the right, two lengths must "
             "be equal or one of them 1; use reshape or unsqueeze to line them up."
         )
-    return ShapeError(f"{name} cannot work on shape {shapes}: {str(error).strip()}.")
+    return ShapeError(f"{name} cannot work on shape {shapes}: {str(error).strip(' .')}.")
 
 
 def constant(function: Callable[..., Array], *arguments: Any, **options: Any) -> Tensor:
@@ -116,11 +116,15 @@ def require_tensor(x: Any, name: str) -> None:
 
 
 def cast(x: Tensor, dtype: np.dtype[Any]) -> Tensor:
-    if x._array.dtype == dtype:
-        return x
+    return x if x._array.dtype == dtype else copied(x, dtype)
+
+
+def copied(x: Tensor, dtype: np.dtype[Any]) -> Tensor:
     if dtype.kind == "f":
-        return apply(elementwise.copy, x, dtype=dtype)
-    return constant(as_dtype, x, dtype=dtype)
+        copy = apply(elementwise.copy, x, dtype=dtype)
+    else:
+        copy = constant(as_dtype, x, dtype=dtype)
+    return copy if x._array.flags.writeable else packed(copy)  # expand() has no layout to keep
 
 
 def as_dtype(x: Array, dtype: np.dtype[Any]) -> Array:

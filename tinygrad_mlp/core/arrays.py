@@ -26,7 +26,11 @@ def from_data(data: Any, dtype: Any = None) -> Array:
     if dtype is None and array.dtype == np.float64 and not _has_float64(data):
         dtype = dtypes.get_default_dtype()
     with np.errstate(all="ignore"):
-        return supported(array.astype(dtypes.to_numpy(dtype, array.dtype.name), copy=False))
+        result = supported(array.astype(dtypes.to_numpy(dtype, array.dtype.name), copy=False))
+    typed_in = isinstance(data, list | tuple | int | float)
+    if typed_in and result.dtype.kind in "iu" and not np.array_equal(result, np.trunc(array)):
+        raise RuntimeError(f"Some of the data is NaN, inf or out of range for {result.dtype}.")
+    return result
 
 
 def from_data_or_size(arguments: tuple[Any, ...], dtype: dtypes.dtype) -> Array:
@@ -44,7 +48,7 @@ def _has_float64(data: Any) -> bool:
         return not set(map(type, data)) <= {float, int, bool} and any(map(_has_float64, data))
     if type(data) in (float, int, bool):
         return False
-    return bool(np.asarray(getattr(data, "_array", data)).dtype == np.float64)
+    return bool(np.asarray(data._values() if hasattr(data, "_array") else data).dtype == np.float64)
 
 
 def supported(array: Array) -> Array:

@@ -10,6 +10,7 @@ from ..kernels.registry import Array, Shape
 from . import arrays, dtypes, keys
 from .apply import as_operand, require_tensor, within, wrap
 from .devices import check_device
+from .errors import refuse_out
 from .random import Generator, default_generator
 from .tensor import Sizes, Tensor
 
@@ -25,6 +26,7 @@ class Options(TypedDict, total=False):
 
 def _finish(array: Array, options: Options) -> Tensor:
     if unknown := options.keys() - Options.__annotations__.keys():
+        refuse_out(options)
         raise TypeError(f"Got an unexpected keyword argument {unknown.pop()!r}.")
     check_device(options.get("device"))
     result = wrap(array.astype(_dtype(options, array.dtype), copy=False))
@@ -36,10 +38,7 @@ def _dtype(options: Options, otherwise: Any = None) -> np.dtype[Any]:
 
 
 def _shape(sizes: tuple[Sizes, ...], size: Sizes | None = None) -> Shape:
-    shape = keys.shape(sizes if size is None else (size,))
-    if min(shape, default=0) < 0:
-        raise RuntimeError(f"A size cannot be negative, but got {shape}.")
-    return shape
+    return keys.shape(sizes, size, least=0)
 
 
 def _like(tensor: Tensor, options: Options) -> Options:
@@ -215,6 +214,9 @@ def randint(
     low, high, shape = int(low), int(high), _shape((size,))
     if high <= low:
         raise RuntimeError(f"randint needs low < high, but got {low} and {high}.")
+    dtype = _dtype(options, np.int64)
+    if dtype.kind in "iu" and not np.iinfo(dtype).min <= low < high <= np.iinfo(dtype).max + 1:
+        raise RuntimeError(f"randint cannot fit {low} to {high - 1} into {dtype}.")
     values = (generator or default_generator).integers(math.prod(shape), high - low) + low
     return _finish(values.reshape(shape), options)
 
@@ -240,47 +242,7 @@ def normal(
     if not within(as_tensor(std), 0, math.inf):
         raise RuntimeError("normal needs a std of at least 0.")
     noise = randn(size, generator=generator, dtype=options.get("dtype"))
-    return _finish(np.asarray((noise * std + mean)._array), options)
-
-
-def bernoulli(
-    input: Tensor, p: float | None = None, *, generator: Generator | None = None
-) -> Tensor:
-    """1 with the probability in each element (or p), else 0."""
-    chances = input if p is None else tensor(p, dtype=float)
-    if not within(chances, 0, 1):
-        raise RuntimeError("bernoulli needs probabilities between 0 and 1.")
-    return (rand(input.shape, generator=generator) < chances).type_as(input)
-
-
-def multinomial(
-    input: Tensor,
-    num_samples: int,
-    replacement: bool = False,
-    *,
-    generator: Generator | None = None,
-) -> Tensor:
-    """Indices drawn in proportion to the weights in each row."""
-    weights, generator = input._values().astype(np.float64), generator or default_generator
-    if weights.ndim not in (1, 2) or num_samples < 1:
-        raise RuntimeError("multinomial needs a vector or matrix of weights, and num_samples >= 1.")
-    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any(-1).all()):
-        raise RuntimeError(
-            "multinomial needs finite weights of at least 0, and not all 0. For logits, take "
-            "softmax first."
-        )
-    if replacement and num_samples > 1:
-        rows = np.atleast_2d(weights).cumsum(-1)
-        picks = [
-            np.searchsorted(row / row[-1], generator.uniform(num_samples, np.float64), "right")
-            for row in rows
-        ]
-        return wrap(np.array(picks, np.int64).reshape(*weights.shape[:-1], num_samples))
-    if (np.count_nonzero(weights, -1) < num_samples).any():
-        raise RuntimeError(f"There are not {num_samples} weights above 0. Use replacement=True.")
-    # A race: each index arrives after an exponential wait, sooner the larger its weight.
-    waits = -np.log1p(-generator.uniform(weights.size, np.float64)).reshape(weights.shape)
-    return wrap(weights / waits).topk(num_samples).indices
+    return _finish((noise * std + mean)._values(), options)
 
 
 __all__ = [
@@ -291,7 +253,6 @@ __all__ = [
     "LongTensor",
     "arange",
     "as_tensor",
-    "bernoulli",
     "empty",
     "empty_like",
     "eye",
@@ -300,7 +261,6 @@ __all__ = [
     "full_like",
     "linspace",
     "meshgrid",
-    "multinomial",
     "normal",
     "ones",
     "ones_like",

@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,12 @@ def set_default_dtype(d: dtype) -> None:
     if d not in (float32, float64):
         raise TypeError(f"The default dtype must be torch.float32 or torch.float64, not {d!r}.")
     _default = d
+
+
+def finfo(type: dtype | None = None) -> SimpleNamespace:
+    """The limits of a float dtype, as Python floats."""
+    limits = np.finfo(to_numpy(type))
+    return SimpleNamespace(**{n: float(getattr(limits, n)) for n in ("eps", "tiny", "min", "max")})
 
 
 def to_numpy(d: Any, otherwise: Any = None) -> np.dtype[Any]:

@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from collections.abc import Mapping
 from types import FrameType
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -35,6 +36,11 @@ class OutOfScope(NotImplementedError, AttributeError):
             f"{self.args[0]} is out of scope: tinygrad_mlp trains MLPs on a CPU. Convolution, "
             "recurrence, attention, sparse and complex tensors and GPUs need PyTorch itself."
         )
+
+
+def refuse_out(options: Mapping[str, object]) -> None:
+    if "out" in options:
+        raise TypeError("`out=` is not supported. Assign the result, or write `out.copy_(result)`.")
 
 
 class MistakeWarning(UserWarning):

@@ -3,44 +3,47 @@
 import functools
 import typing
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from ..kernels import shapes
 from . import keys
 from .apply import apply, packed, promote_all, require_tensor
-from .composite import read_aliases
-from .errors import ShapeError
-from .tensor import Tensor
+from .errors import OutOfScope, ShapeError, refuse_out
+from .reducing import read_aliases
+from .tensor import Sizes, Tensor
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _free(method: Method) -> Method:
-    """The method as a function, which unlike a method can be handed something else first."""
+def _free(method: Method, numbers: bool = False) -> Method:
+    """The method as a function. With `numbers`, a plain number may stand in first place too."""
+    name = method.__name__.strip("_")
 
     @functools.wraps(method)
     def function(input: Any, *arguments: Any, **options: Any) -> Any:
-        require_tensor(input, method.__name__)
+        if options:
+            refuse_out(options)
+        if not isinstance(input, Tensor) and not numbers:
+            require_tensor(input, name)
         return method(input, *arguments, **options)
 
     return typing.cast(Method, function)
 
 
-# These take a number in first place too.
-add = Tensor.add
-sub = Tensor.sub
-mul = Tensor.mul
-div = Tensor.div
-pow = Tensor.pow
-remainder = Tensor.remainder
-matmul = Tensor.matmul
-eq = Tensor.eq
-ne = Tensor.ne
-lt = Tensor.lt
-le = Tensor.le
-gt = Tensor.gt
-ge = Tensor.ge
-
+add = _free(Tensor.add, numbers=True)
+sub = _free(Tensor.sub, numbers=True)
+mul = _free(Tensor.mul, numbers=True)
+div = _free(Tensor.div, numbers=True)
+pow = _free(Tensor.pow, numbers=True)
+remainder = _free(Tensor.remainder, numbers=True)
+matmul = _free(Tensor.matmul, numbers=True)
+eq = _free(Tensor.eq, numbers=True)
+ne = _free(Tensor.ne, numbers=True)
+lt = _free(Tensor.lt, numbers=True)
+le = _free(Tensor.le, numbers=True)
+gt = _free(Tensor.gt, numbers=True)
+ge = _free(Tensor.ge, numbers=True)
 neg = _free(Tensor.neg)
 mm = _free(Tensor.mm)
 bmm = _free(Tensor.bmm)
@@ -112,10 +115,25 @@ t = _free(Tensor.t)
 transpose = _free(Tensor.transpose)
 permute = _free(Tensor.permute)
 flip = _free(Tensor.flip)
-split = _free(Tensor.split)
 chunk = _free(Tensor.chunk)
 unbind = _free(Tensor.unbind)
 gather = _free(Tensor.gather)
+nonzero = _free(Tensor.nonzero)
+tan = _free(Tensor.tan)
+log2 = _free(Tensor.log2)
+clamp_min = _free(Tensor.clamp_min)
+clamp_max = _free(Tensor.clamp_max)
+logical_and = _free(Tensor.logical_and)
+logical_or = _free(Tensor.logical_or)
+logical_not = _free(Tensor.logical_not)
+index_select = _free(Tensor.index_select)
+repeat_interleave = _free(Tensor.repeat_interleave)
+scatter = _free(Tensor.scatter)
+diag = _free(Tensor.diag)
+unique = _free(Tensor.unique)
+bernoulli = _free(Tensor.bernoulli)
+multinomial = _free(Tensor.multinomial)
+bincount = _free(Tensor.bincount)
 
 
 def is_tensor(obj: Any) -> bool:
@@ -124,10 +142,16 @@ def is_tensor(obj: Any) -> bool:
 
 def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
     """input where the condition holds and other elsewhere; alone, the indices where it holds."""
-    if input is None or other is None:
+    if input is None and other is None:
         require_tensor(condition, "where")
         return condition.nonzero(as_tuple=True)
     return Tensor.where(input, condition, other)
+
+
+def split(tensor: Tensor, split_size_or_sections: Sizes, dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of the pieces: all of one size but the last, or of the sizes listed."""
+    require_tensor(tensor, "split")
+    return tensor.split(split_size_or_sections, dim)
 
 
 def _tensors(name: str, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
@@ -155,8 +179,31 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, **aliases: int) -> Tensor:
     return cat([x.unsqueeze(dim) for x in pieces], dim)
 
 
-nonzero = _free(Tensor.nonzero)
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join matrices side by side, or vectors end to end."""
+    pieces = [x if x.ndim else x.reshape(1) for x in _tensors("hstack", tensors)]
+    return cat(pieces, int(pieces[0].ndim > 1))
+
+
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join matrices one below the other. A vector counts as a row."""
+    return cat([x if x.ndim > 1 else x.reshape(1, -1) for x in _tensors("vstack", tensors)])
+
+
+def _vector_norm(x: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = False) -> Tensor:
+    return norm(x, ord, dim, keepdim)
+
+
+def _norm(A: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False) -> Tensor:
+    require_tensor(A, "norm")
+    if ord not in (None, "fro") and len(keys.axes(dim, A.ndim)) > 1:
+        raise OutOfScope(f"The matrix norm of order {ord}")
+    return norm(A, ord, dim, keepdim)
+
+
+linalg = SimpleNamespace(norm=_norm, vector_norm=_vector_norm)
 concat = concatenate = cat
+multiply, divide, subtract = mul, div, sub
 
 __all__ = [
     "abs",
@@ -169,11 +216,15 @@ __all__ = [
     "argmax",
     "argmin",
     "argsort",
+    "bernoulli",
+    "bincount",
     "bmm",
     "cat",
     "ceil",
     "chunk",
     "clamp",
+    "clamp_max",
+    "clamp_min",
     "clip",
     "clone",
     "concat",
@@ -182,7 +233,9 @@ __all__ = [
     "cosh",
     "cumsum",
     "detach",
+    "diag",
     "div",
+    "divide",
     "dot",
     "eq",
     "equal",
@@ -195,6 +248,8 @@ __all__ = [
     "ge",
     "gt",
     "histogram",
+    "hstack",
+    "index_select",
     "is_floating_point",
     "is_tensor",
     "isclose",
@@ -202,10 +257,15 @@ __all__ = [
     "isinf",
     "isnan",
     "le",
+    "linalg",
     "log",
     "log1p",
+    "log2",
     "log10",
     "log_softmax",
+    "logical_and",
+    "logical_not",
+    "logical_or",
     "logsumexp",
     "lt",
     "masked_fill",
@@ -217,6 +277,8 @@ __all__ = [
     "minimum",
     "mm",
     "mul",
+    "multinomial",
+    "multiply",
     "mv",
     "ne",
     "neg",
@@ -229,9 +291,11 @@ __all__ = [
     "reciprocal",
     "relu",
     "remainder",
+    "repeat_interleave",
     "reshape",
     "round",
     "rsqrt",
+    "scatter",
     "sigmoid",
     "sign",
     "sin",
@@ -245,13 +309,17 @@ __all__ = [
     "stack",
     "std",
     "sub",
+    "subtract",
     "sum",
     "t",
+    "tan",
     "tanh",
     "topk",
     "transpose",
     "unbind",
+    "unique",
     "unsqueeze",
     "var",
+    "vstack",
     "where",
 ]

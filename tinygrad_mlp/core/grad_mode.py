@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from types import GeneratorType
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, overload
 
 from ..engine.modes import this_thread
 
@@ -48,11 +48,19 @@ class grad_mode:
             reply = yield item
 
 
+@overload
+def no_grad() -> grad_mode: ...
+@overload
+def no_grad(function: F) -> F: ...
 def no_grad(function: Any = None) -> Any:
     """Record nothing: for evaluation and for updating weights by hand."""
     return grad_mode(False) if function is None else grad_mode(False)(function)
 
 
+@overload
+def enable_grad() -> grad_mode: ...
+@overload
+def enable_grad(function: F) -> F: ...
 def enable_grad(function: Any = None) -> Any:
     """Record again, inside no_grad."""
     return grad_mode(True) if function is None else grad_mode(True)(function)

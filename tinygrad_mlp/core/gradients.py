@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 
 def node_of(tensor: Tensor, purpose: str) -> Node:
+    tensor._values()  # a compiled step must stop deferring, or there would be no node yet
     node = tensor._node if tensor._base is None else views.current_node(tensor)
     if node is None:
         raise RuntimeError(
@@ -64,6 +65,11 @@ def _seed(node: Node, gradient: Tensor | None, create_graph: bool) -> Array:
     return to_engine(ops.cast(gradient, node.dtype), create_graph)
 
 
+def _leave_compiled_step() -> None:
+    if this_thread.mode.tracer is not None:
+        this_thread.mode.tracer.refuse("it calls backward() or autograd.grad()")
+
+
 @np.errstate(all="ignore")
 def differentiate(
     outputs: Sequence[Tensor],
@@ -73,8 +79,7 @@ def differentiate(
     create_graph: bool,
 ) -> dict[Node, Tensor]:
     """Run the engine. Each tensor that comes back has memory of its own."""
-    if this_thread.mode.tracer is not None:
-        this_thread.mode.tracer.refuse("it calls backward() or autograd.grad()")
+    _leave_compiled_step()
     seeds: dict[Node, Array] = {}
     for output, gradient in zip(outputs, gradients, strict=True):
         node = node_of(output, "differentiate")
@@ -88,7 +93,8 @@ def differentiate(
     # The rule of `a + b` gives both operands one array, and that of `a.T` gives a view.
     results, taken = {}, set()
     for node, grad in grads.items():
-        if type(grad) is np.ndarray and grad.base is None and id(grad) not in taken:
+        fresh = type(grad) is np.ndarray and grad.base is None and id(grad) not in taken
+        if fresh and grad.flags.c_contiguous:
             taken.add(id(grad))
             results[node] = ops.wrap(grad)
         else:
@@ -106,6 +112,7 @@ def backward(
     """Differentiate, and add each gradient to the `.grad` of the tensor that it belongs to."""
     wanted = None
     if inputs is not None:
+        _leave_compiled_step()
         inputs = [inputs] if hasattr(inputs, "_array") else list(inputs)
         if not inputs:
             raise RuntimeError("backward() got an empty list of inputs.")
@@ -133,6 +140,12 @@ def clear(parameters: Iterable[Tensor], set_to_none: bool) -> None:
             parameter._grad = None
         elif parameter._grad is not None:
             parameter._grad.detach_().zero_()
+
+
+def private_copy(grad: Tensor) -> Tensor:
+    copy, optimizer = ops.wrap(grad._array.copy()), already_stepped_by(grad)
+    copy._stepped = None if optimizer is None else (optimizer, memory.last_write)
+    return copy
 
 
 def warn_not_kept() -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine.memory import note_writes, owner
+from ..engine.memory import note_writes, owner, snapshot
 from ..engine.modes import quiet, this_thread
 from ..kernels import indexing
 from ..kernels.primitives import Key
@@ -26,6 +26,8 @@ EVERYTHING = (...,)
 
 def update(target: Tensor, operation: Callable[..., Tensor], *operands: Any) -> Tensor:
     """target ← operation(target, *operands), as in `target += 1`."""
+    if (tracer := this_thread.mode.tracer) is not None:
+        return tracer.update(target, operation, operands)  # type: ignore[no-any-return]
     recorded = _must_record(target, *operands)
     arguments = [target, *operands]
     if recorded:
@@ -53,12 +55,14 @@ def update(target: Tensor, operation: Callable[..., Tensor], *operands: Any) -> 
 
 def assign(target: Tensor, key: Key, arrays: tuple[Tensor, ...], values: Any) -> Tensor:
     """target[key] = values, for a key that has been through `keys.parse`."""
+    if (tracer := this_thread.mode.tracer) is not None:
+        return tracer.at_once(assign, target, key, arrays, values)  # type: ignore[no-any-return]
     values, dtype = ops.as_operand(values), target._array.dtype
     if isinstance(values, int | float):
         values = ops.wrap(quiet().run(np.array(values).astype, dtype))
     values = ops.cast(values, dtype)
     if _must_record(target, values):
-        result = ops.apply(indexing.assign, target, values, *arrays, key=key)
+        result = ops.apply(indexing.assign, _as_before(target), values, *arrays, key=key)
         overwrite(target, result)
         _take_history(target, result)
     else:
@@ -66,15 +70,22 @@ def assign(target: Tensor, key: Key, arrays: tuple[Tensor, ...], values: Any) ->
     return target
 
 
+def continue_as(target: Tensor, result: Tensor) -> Tensor:
+    """The target has been edited by a custom Function, whose result it now is."""
+    note_writes(target._array)
+    if _must_record(target, result):
+        _take_history(target, result)
+    return target
+
+
 def overwrite(target: Tensor, values: Tensor) -> None:
     """Store values of the target's own shape and dtype, outside any graph."""
+    if (tracer := this_thread.mode.tracer) is not None:
+        return tracer.overwrite(target, values)  # type: ignore[no-any-return]
     _write(target, EVERYTHING, (), values)
 
 
 def _write(target: Tensor, key: Key, arrays: tuple[Tensor, ...], values: Tensor) -> None:
-    tracer = this_thread.mode.tracer
-    if tracer is not None:
-        return tracer.write(target, key, values)  # type: ignore[no-any-return]
     array = target._array
     if not array.flags.writeable:
         raise RuntimeError(
@@ -119,7 +130,12 @@ def _shares_memory(x: Any, target: Tensor) -> bool:
 
 
 def _snapshot(x: Tensor) -> Tensor:
-    return ops.wrap(x._array.copy(), views.current_node(x))
+    return ops.wrap(snapshot(x._array), views.current_node(x))
+
+
+def _as_before(x: Tensor) -> Tensor:
+    """x as an operand of an assignment into itself. Pictures replay it, so a constant is copied."""
+    return x if x.requires_grad else _snapshot(x)
 
 
 def _take_history(target: Tensor, result: Tensor) -> None:
@@ -128,6 +144,8 @@ def _take_history(target: Tensor, result: Tensor) -> None:
     if base is not None:
         index = [ops.wrap(array) for array in views.positions(target, base)] if base.ndim else []
         key = (indexing.ARRAY,) * len(index) or EVERYTHING
-        views.adopt(base, ops.apply(indexing.assign, base, result, *index, key=key)._node)
+        views.adopt(
+            base, ops.apply(indexing.assign, _as_before(base), result, *index, key=key)._node
+        )
     else:
         views.adopt(target, result._node)

@@ -6,14 +6,47 @@ Both use the Mersenne Twister. A "word" is one of its 32-bit outputs, and a "pai
 import math
 import operator
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from ..engine.modes import this_thread
 from ..kernels.registry import Array, Shape
 from .devices import check_device
+
+
+class _Stream:
+    """Where a generator has got to."""
+
+    def __init__(self, seed: int) -> None:
+        self.restart(seed)
+
+    def restart(self, seed: int) -> None:
+        vars(self).clear()
+        self.seed = operator.index(seed) % 2**64
+        self.spare_normal: float | None = None
+
+    @cached_property
+    def twister(self) -> "np.random.MT19937":
+        twister = np.random.MT19937(0)
+        classic: Any = np.random.RandomState(self.seed % 2**32).get_state(legacy=False)
+        twister.state = classic
+        return twister
+
+    @cached_property
+    def fast(self) -> "np.random.SFC64":
+        """For dropout, where PyTorch's two words an element would cost more than the layer."""
+        return np.random.SFC64(self.seed)
+
+
+class _Private(threading.local):
+    stream: _Stream | None = None
+
+
+_private = _Private()
 
 
 class Generator:
@@ -21,13 +54,14 @@ class Generator:
 
     def __init__(self, device: Any = "cpu") -> None:
         check_device(device)
-        self.manual_seed(67280421310721)  # where a new PyTorch generator starts
+        self._own = _Stream(67280421310721)  # where a new PyTorch generator starts
+
+    @property
+    def _stream(self) -> _Stream:
+        return (_private.stream if self is default_generator else None) or self._own
 
     def manual_seed(self, seed: int) -> Self:
-        seed = operator.index(seed) % 2**64
-        vars(self).clear()
-        self._seed = seed
-        self._spare_normal: float | None = None
+        self._stream.restart(seed)
         return self
 
     def seed(self) -> int:
@@ -35,27 +69,10 @@ class Generator:
         return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
 
     def initial_seed(self) -> int:
-        return self._seed
-
-    @cached_property
-    def _twister(self) -> "np.random.MT19937":
-        twister = np.random.MT19937(0)
-        classic: Any = np.random.RandomState(self._seed % 2**32).get_state(legacy=False)
-        twister.state = classic
-        return twister
-
-    @cached_property
-    def _fast(self) -> "np.random.SFC64":
-        """For dropout, where PyTorch's two words an element would cost more than the layer."""
-        return np.random.SFC64(self._seed)
+        return self._stream.seed
 
     def words(self, n: int) -> Array:
-        self._drawing()
-        return self._twister.random_raw(n)
-
-    def _drawing(self) -> None:
-        if this_thread.mode.tracer is not None:
-            this_thread.mode.tracer.drawing(self)
+        return self._stream.twister.random_raw(n)
 
     def pairs(self, n: int) -> Array:
         words = self.words(2 * n)
@@ -79,13 +96,12 @@ class Generator:
         return values
 
     def _one_normal(self) -> float:
-        self._drawing()
-        spare, self._spare_normal = self._spare_normal, None
+        spare, self._stream.spare_normal = self._stream.spare_normal, None
         if spare is not None:
             return spare
         turn, u = self.uniform(2, np.float64).tolist()
         radius, angle = math.sqrt(-2 * math.log1p(-u)), 2 * math.pi * turn
-        self._spare_normal = radius * math.sin(angle)
+        self._stream.spare_normal = radius * math.sin(angle)
         return radius * math.cos(angle)
 
     def integers(self, n: int, span: int) -> Array:
@@ -103,10 +119,9 @@ class Generator:
 
     def keep_mask(self, shape: Shape, p: float) -> Array:
         """Each element is False with probability p."""
-        self._drawing()
         bits = 16 if 0.01 <= p <= 0.99 else 32
         n = math.prod(shape)
-        draws = self._fast.random_raw(n * bits // 64 + 1).view(f"u{bits // 8}")[:n]
+        draws = self._stream.fast.random_raw(n * bits // 64 + 1).view(f"u{bits // 8}")[:n]
         return (draws >= round(p * 2**bits)).reshape(shape)
 
 
@@ -122,8 +137,18 @@ default_generator.seed()
 
 def manual_seed(seed: int) -> Generator:
     """Make every later draw repeatable: initial weights, shuffling and dropout."""
-    return default_generator.manual_seed(seed)
+    return default_generator.manual_seed(int(seed))
 
 
 def initial_seed() -> int:
     return default_generator.initial_seed()
+
+
+@contextmanager
+def private_stream(seed: int) -> Iterator[None]:
+    """Inside, this thread draws from a stream of its own, and leaves the shared one alone."""
+    outer, _private.stream = _private.stream, _Stream(seed)
+    try:
+        yield
+    finally:
+        _private.stream = outer

@@ -16,21 +16,35 @@ from ..engine.modes import this_thread
 from ..engine.node import Node
 from ..kernels import activations, arithmetic, elementwise, indexing, reductions, shapes
 from ..kernels.registry import Array, Kernel
-from . import arrays, composite, devices, dtypes, gradients, inplace, keys, printing, views
+from . import (
+    arranging,
+    arrays,
+    composite,
+    devices,
+    dtypes,
+    gradients,
+    inplace,
+    keys,
+    printing,
+    reducing,
+    sampling,
+    views,
+)
 from .apply import (
     apply,
     as_operand,
     cast,
     constant,
+    copied,
     floating,
     packed,
     promote,
     require_tensor,
     wrap,
 )
-from .composite import Found
 from .errors import ShapeError
-from .random import Generator, default_generator
+from .random import Generator
+from .reducing import Found
 
 Operand: TypeAlias = "Tensor | float | np.ndarray[Any, Any] | np.generic"
 Dims: TypeAlias = int | Sequence[int] | None
@@ -46,6 +60,9 @@ class Size(tuple[int, ...]):
     def __getitem__(self, index: Any) -> Any:
         item = tuple.__getitem__(self, index)
         return Size(item) if type(index) is slice else item
+
+    def __add__(self, other: Any) -> Size:
+        return Size(tuple.__add__(self, other))
 
     def __repr__(self) -> str:
         return f"torch.Size({list(self)})"
@@ -66,6 +83,7 @@ class Tensor:
     _follows_base = True  # and whether that was with recording on
     _leaf: Node | None = None  # kept while frozen, for graphs that were built before
     _stepped: tuple[py.int, py.int] | None = None  # for a gradient: which optimizer used it, when
+    _reused = False  # for a gradient: a compiled step will write here again
 
     def __init__(self, *data: Any) -> None:
         """Floats from data, as in Tensor([1, 2]), or zeros of a size, as in Tensor(2, 3)."""
@@ -113,7 +131,7 @@ class Tensor:
     def is_contiguous(self) -> py.bool:
         return py.bool(self._array.flags.c_contiguous)
 
-    nelement = numel
+    nelement, ndimension = numel, dim
 
     # Gradients
 
@@ -126,6 +144,7 @@ class Tensor:
         self.requires_grad_(wanted)
 
     def requires_grad_(self, requires_grad: py.bool = True) -> Self:
+        self._values()
         if not requires_grad:
             if not self.is_leaf:
                 raise RuntimeError("Only a leaf can stop requiring grad. Use `.detach()` here.")
@@ -151,6 +170,8 @@ class Tensor:
     def grad(self) -> Tensor | None:
         if self._grad is None and self._node is not None and self._node.owner is None:
             gradients.warn_not_kept()
+        if self._grad is not None and self._grad._reused:
+            self._grad = gradients.private_copy(self._grad)
         return self._grad
 
     @grad.setter
@@ -172,11 +193,11 @@ class Tensor:
     @data.setter
     def data(self, data: Tensor) -> None:
         require_tensor(data, ".data")
+        if this_thread.mode.tracer is not None:
+            this_thread.mode.tracer.refuse("it assigns to .data")
         array = data._array
         if array is self._array:
             return
-        if this_thread.mode.tracer is not None:
-            this_thread.mode.tracer.refuse("it assigns to .data")
         if self.requires_grad:
             composite.require_floats("A tensor that requires grad", data)
             if not self.is_leaf and (data.shape, data.dtype) != (self.shape, self.dtype):
@@ -210,14 +231,17 @@ class Tensor:
 
     def detach(self) -> Tensor:
         """The same memory, outside the graph."""
+        if type(self._array) is not np.ndarray:
+            return this_thread.mode.tracer.detach(self)  # type: ignore[no-any-return]
         return wrap(self._array)
 
     def detach_(self) -> Self:
+        self._values()
         self._node = self._base = None
         return self
 
     def clone(self) -> Tensor:
-        return apply(elementwise.copy, self, dtype=self._array.dtype)
+        return copied(self, self._array.dtype)
 
     # Out to Python and NumPy
 
@@ -362,6 +386,9 @@ class Tensor:
     def new_ones(self, *size: Sizes, dtype: Any = None) -> Tensor:
         return wrap(np.ones(keys.shape(size), dtypes.to_numpy(dtype, self._array.dtype)))
 
+    def new_tensor(self, data: Any, dtype: Any = None) -> Tensor:
+        return wrap(arrays.from_data(data, dtype or self.dtype))
+
     # Arithmetic
 
     def __add__(self, other: Operand) -> Tensor:
@@ -486,6 +513,15 @@ class Tensor:
     def __invert__(self) -> Tensor:
         return constant(np.invert, self)
 
+    def logical_and(self, other: Tensor) -> Tensor:
+        return self.bool() & other.bool()
+
+    def logical_or(self, other: Tensor) -> Tensor:
+        return self.bool() | other.bool()
+
+    def logical_not(self) -> Tensor:
+        return ~self.bool()
+
     def isnan(self) -> Tensor:
         return constant(np.isnan, self)
 
@@ -496,8 +532,9 @@ class Tensor:
         return constant(np.isfinite, self)
 
     def nonzero(self, *, as_tuple: py.bool = False) -> Any:
-        found = wrap(np.argwhere(self._values()).copy())
-        return found.unbind(1) if as_tuple else found
+        if as_tuple:
+            return tuple(map(wrap, np.nonzero(np.atleast_1d(self._values()))))
+        return wrap(np.argwhere(self._values()).copy())
 
     def isclose(
         self,
@@ -521,10 +558,10 @@ class Tensor:
         return self.shape == other.shape and py.bool(self.eq(other).all())
 
     def all(self, dim: Dims = None, keepdim: py.bool = False, **aliases: Any) -> Tensor:
-        return composite.reduce(elementwise.no_gradient, self, dim, keepdim, aliases, function=_all)
+        return reducing.reduce(elementwise.no_gradient, self, dim, keepdim, aliases, function=_all)
 
     def any(self, dim: Dims = None, keepdim: py.bool = False, **aliases: Any) -> Tensor:
-        return composite.reduce(elementwise.no_gradient, self, dim, keepdim, aliases, function=_any)
+        return reducing.reduce(elementwise.no_gradient, self, dim, keepdim, aliases, function=_any)
 
     __lt__, __le__, __gt__, __ge__ = lt, le, gt, ge
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
@@ -546,11 +583,14 @@ class Tensor:
     def log10(self) -> Tensor:
         return apply(elementwise.log10, floating(self))
 
+    def log2(self) -> Tensor:
+        return (self.double().log() / math.log(2)).type_as(floating(self))
+
     def sqrt(self) -> Tensor:
         return apply(elementwise.sqrt, floating(self))
 
     def rsqrt(self) -> Tensor:
-        return floating(self) ** -0.5
+        return 1 / self.sqrt()
 
     def reciprocal(self) -> Tensor:
         return 1 / self
@@ -562,7 +602,7 @@ class Tensor:
         return apply(elementwise.absolute, self)
 
     def sign(self) -> Tensor:
-        return apply(elementwise.staircase, self, function=np.sign)
+        return apply(elementwise.staircase, self, function=composite.sign)
 
     def round(self, *, decimals: py.int = 0) -> Tensor:
         if decimals:
@@ -586,6 +626,9 @@ class Tensor:
     def cos(self) -> Tensor:
         return apply(elementwise.cos, floating(self))
 
+    def tan(self) -> Tensor:
+        return self.sin() / self.cos()
+
     def sinh(self) -> Tensor:
         return apply(elementwise.sinh, floating(self))
 
@@ -603,6 +646,12 @@ class Tensor:
 
     def clamp(self, min: Operand | None = None, max: Operand | None = None) -> Tensor:
         return composite.clamp(self, min, max)
+
+    def clamp_min(self, min: Operand) -> Tensor:
+        return self.clamp(min=min)
+
+    def clamp_max(self, max: Operand) -> Tensor:
+        return self.clamp(max=max)
 
     def maximum(self, other: Tensor) -> Tensor:
         return apply(arithmetic.maximum, *promote(self, other))
@@ -628,14 +677,14 @@ class Tensor:
     def sum(
         self, dim: Dims = None, keepdim: py.bool = False, *, dtype: Any = None, **aliases: Any
     ) -> Tensor:
-        x = composite.summable(self, dtype)
-        return composite.reduce(reductions.sum, x, dim, keepdim, aliases).type_as(x)
+        x = reducing.summable(self, dtype)
+        return reducing.reduce(reductions.sum, x, dim, keepdim, aliases).type_as(x)
 
     def mean(
         self, dim: Dims = None, keepdim: py.bool = False, *, dtype: Any = None, **aliases: Any
     ) -> Tensor:
         x = composite.require_floats("mean", self if dtype is None else self.to(dtype))
-        return composite.reduce(reductions.mean, x, dim, keepdim, aliases)
+        return reducing.reduce(reductions.mean, x, dim, keepdim, aliases)
 
     def var(
         self,
@@ -646,7 +695,7 @@ class Tensor:
         correction: py.float | None = None,
         **aliases: Any,
     ) -> Tensor:
-        return composite.spread(self, dim, unbiased, keepdim, correction, aliases, root=False)
+        return reducing.spread(self, dim, unbiased, keepdim, correction, aliases, root=False)
 
     def std(
         self,
@@ -657,63 +706,72 @@ class Tensor:
         correction: py.float | None = None,
         **aliases: Any,
     ) -> Tensor:
-        return composite.spread(self, dim, unbiased, keepdim, correction, aliases, root=True)
+        return reducing.spread(self, dim, unbiased, keepdim, correction, aliases, root=True)
 
     def norm(
         self, p: Any = 2, dim: Dims = None, keepdim: py.bool = False, **aliases: Any
     ) -> Tensor:
-        return composite.norm(self, p, dim, keepdim, aliases)
+        return reducing.norm(self, p, dim, keepdim, aliases)
 
     def max(self, dim: Any = None, keepdim: py.bool = False, **aliases: Any) -> Any:
         """The largest value; along a dim, (values, indices); with a tensor, maximum()."""
-        return composite.extreme(self, dim, keepdim, aliases, lowest=False)
+        return reducing.extreme(self, dim, keepdim, aliases, lowest=False)
 
     def min(self, dim: Any = None, keepdim: py.bool = False, **aliases: Any) -> Any:
         """The smallest value; along a dim, (values, indices); with a tensor, minimum()."""
-        return composite.extreme(self, dim, keepdim, aliases, lowest=True)
+        return reducing.extreme(self, dim, keepdim, aliases, lowest=True)
 
     def amax(self, dim: Dims = None, keepdim: py.bool = False, **aliases: Any) -> Tensor:
-        return composite.reduce(reductions.extreme, self, dim, keepdim, aliases, lowest=False)
+        return reducing.reduce(reductions.extreme, self, dim, keepdim, aliases, lowest=False)
 
     def amin(self, dim: Dims = None, keepdim: py.bool = False, **aliases: Any) -> Tensor:
-        return composite.reduce(reductions.extreme, self, dim, keepdim, aliases, lowest=True)
+        return reducing.reduce(reductions.extreme, self, dim, keepdim, aliases, lowest=True)
 
     def argmax(self, dim: py.int | None = None, keepdim: py.bool = False, **aliases: Any) -> Tensor:
-        return composite.position(np.argmax, self, dim, keepdim, aliases)
+        return reducing.position(np.argmax, self, dim, keepdim, aliases)
 
     def argmin(self, dim: py.int | None = None, keepdim: py.bool = False, **aliases: Any) -> Tensor:
-        return composite.position(np.argmin, self, dim, keepdim, aliases)
+        return reducing.position(np.argmin, self, dim, keepdim, aliases)
 
     def sort(self, dim: py.int = -1, descending: py.bool = False, stable: py.bool = True) -> Found:
-        return composite.sort(self, dim, descending)
+        return reducing.sort(self, dim, descending)
 
     def argsort(self, dim: py.int = -1, descending: py.bool = False) -> Tensor:
-        return composite.sort(self, dim, descending).indices
+        return reducing.sort(self, dim, descending).indices
 
     def topk(
         self, k: py.int, dim: py.int = -1, largest: py.bool = True, sorted: py.bool = True
     ) -> Found:
-        return composite.sort(self, dim, largest, k)
+        return reducing.sort(self, dim, largest, k)
 
     def logsumexp(self, dim: Dims = None, keepdim: py.bool = False, **aliases: Any) -> Tensor:
-        return composite.reduce(reductions.logsumexp, floating(self), dim, keepdim, aliases)
+        if self.numel() == 0:
+            return self.exp().sum(dim, keepdim, **aliases).log()
+        return reducing.reduce(reductions.logsumexp, floating(self), dim, keepdim, aliases)
 
     def softmax(self, dim: Any = None, dtype: Any = None, **aliases: Any) -> Tensor:
         x = composite.require_floats("softmax", self if dtype is None else self.to(dtype))
-        return composite.along(activations.softmax, x, dim, aliases)
+        return reducing.along(activations.softmax, x, dim, aliases)
 
     def log_softmax(self, dim: Any = None, dtype: Any = None, **aliases: Any) -> Tensor:
         x = composite.require_floats("log_softmax", self if dtype is None else self.to(dtype))
-        return composite.along(activations.log_softmax, x, dim, aliases)
+        return reducing.along(activations.log_softmax, x, dim, aliases)
 
     def cumsum(self, dim: Any = None, *, dtype: Any = None, **aliases: Any) -> Tensor:
-        x = composite.summable(self, dtype)
-        return composite.along(reductions.cumsum, x, dim, aliases).type_as(x)
+        x = reducing.summable(self, dtype)
+        wide = x.double() if x.is_floating_point() and x.numel() > reductions.LONG else x
+        return reducing.along(reductions.cumsum, wide, dim, aliases).type_as(x)
 
     def histogram(
         self, bins: Any = 100, *, range: Any = None, weight: Any = None, density: py.bool = False
-    ) -> composite.Histogram:
-        return composite.histogram(self, bins, range, weight, density)
+    ) -> reducing.Histogram:
+        return reducing.histogram(self, bins, range, weight, density)
+
+    def unique(self, *, return_inverse: py.bool = False, return_counts: py.bool = False) -> Any:
+        return reducing.unique(self, return_inverse, return_counts)
+
+    def bincount(self, *, minlength: py.int = 0) -> Tensor:
+        return wrap(np.bincount(self._values(), minlength=minlength))
 
     # Shapes
 
@@ -721,11 +779,11 @@ class Tensor:
         return views.link(apply(kernel, self, **options), self)
 
     def reshape(self, *sizes: Sizes, shape: Sizes | None = None) -> Tensor:
-        return self._view(shapes.reshape, shape=keys.shape(sizes if shape is None else (shape,)))
+        return self._view(shapes.reshape, shape=keys.shape(sizes, shape, least=-1))
 
-    def view(self, *sizes: Sizes) -> Tensor:
-        result = self.reshape(*sizes)
-        if result._base is None and not self._array.flags.c_contiguous:
+    def view(self, *sizes: Sizes, size: Sizes | None = None) -> Tensor:
+        result, array = self.reshape(*sizes, shape=size), self._array
+        if result._base is None and type(array) is np.ndarray and not array.flags.c_contiguous:
             raise ShapeError(
                 f"view cannot show this tensor as shape {result._array.shape} without copying, as "
                 "its elements are not in order in memory. Use `.reshape(...)`."
@@ -747,16 +805,16 @@ class Tensor:
             return self
         return self.reshape(*shape[:start], math.prod(shape[start:stop]), *shape[stop:])
 
-    def squeeze(self, dim: Dims = None) -> Tensor:
-        axes = keys.axes(dim, self.ndim)
+    def squeeze(self, dim: Dims = None, *, axis: Dims = None) -> Tensor:
+        axes = keys.axes(dim if axis is None else axis, self.ndim)
         return self.reshape([n for i, n in enumerate(self._array.shape) if n != 1 or i not in axes])
 
-    def unsqueeze(self, dim: py.int) -> Tensor:
-        shape, axis = self._array.shape, keys.axis(dim, self.ndim + 1)
+    def unsqueeze(self, dim: Any = None, *, axis: Any = None) -> Tensor:
+        shape, axis = self._array.shape, keys.axis(dim if axis is None else axis, self.ndim + 1)
         return self.reshape(*shape[:axis], 1, *shape[axis:])
 
     def permute(self, *order: Sizes, dims: Sizes | None = None) -> Tensor:
-        order = keys.shape(order if dims is None else (dims,))
+        order = keys.shape(order, dims)
         return self._view(shapes.transpose, axes=tuple([keys.axis(d, self.ndim) for d in order]))
 
     def transpose(self, dim0: py.int, dim1: py.int) -> Tensor:
@@ -779,51 +837,68 @@ class Tensor:
     def contiguous(self) -> Tensor:
         return self if self.is_contiguous() else packed(self.clone())
 
-    def expand(self, *sizes: Sizes) -> Tensor:
-        shape = composite.expanded_shape(self._array.shape, keys.shape(sizes))
+    def expand(self, *sizes: Sizes, size: Sizes | None = None) -> Tensor:
+        shape = arranging.expanded_shape(self._array.shape, keys.shape(sizes, size))
+        if math.prod(shape) == self.numel() > 0:
+            return self.reshape(shape)  # nothing is repeated, so it can still be edited
         return self._view(shapes.broadcast, shape=shape)
 
     def expand_as(self, other: Tensor) -> Tensor:
         return self.expand(other.shape)
 
     def repeat(self, *counts: Sizes) -> Tensor:
-        return composite.repeat(self, keys.shape(counts))
+        return arranging.repeat(self, keys.shape(counts, least=0))
 
     def flip(self, *order: Sizes, dims: Sizes | None = None) -> Tensor:
-        axes = keys.axes(keys.shape(order if dims is None else (dims,)), self.ndim)
+        axes = keys.axes(keys.shape(order, dims), self.ndim)
         key = [slice(None, None, -1 if i in axes else 1) for i in range(self.ndim)]
         return apply(indexing.select, self, key=(*key, ...)).clone()
 
     def split(self, split_size: Sizes, dim: py.int = 0) -> tuple[Tensor, ...]:
-        return composite.split(self, split_size, dim)
+        return arranging.split(self, split_size, dim)
 
     def chunk(self, chunks: py.int, dim: py.int = 0) -> tuple[Tensor, ...]:
         if chunks <= 0:
             raise RuntimeError(f"chunk needs a count above 0, but got {chunks}.")
-        return self.split(-(-self.size(dim) // chunks), dim)
+        return self.split(-(-self.size(dim) // chunks) or [0] * chunks, dim)
 
     def unbind(self, dim: py.int = 0) -> tuple[Tensor, ...]:
-        before = (slice(None),) * keys.axis(dim, self.ndim)
+        before = keys.up_to(dim, self.ndim)
         return tuple([self[(*before, i)] for i in range(self.size(dim))])
 
     def gather(self, dim: py.int, index: Tensor) -> Tensor:
-        return composite.gather(self, dim, index)
+        return arranging.gather(self, dim, index)
+
+    def scatter(self, dim: py.int, index: Tensor, src: Any = None, *, value: Any = None) -> Tensor:
+        return self.clone().scatter_(dim, index, src, value=value)
+
+    def index_select(self, dim: py.int, index: Tensor) -> Tensor:
+        arranging.check_index("index_select", self, dim, index)
+        return self[(*keys.up_to(dim, self.ndim), index.reshape(-1))]
+
+    def repeat_interleave(self, repeats: py.int | Tensor, dim: py.int | None = None) -> Tensor:
+        return arranging.repeat_interleave(self, repeats, dim)
+
+    def diag(self) -> Tensor:
+        return arranging.diag(self)
 
     def __getitem__(self, key: Any) -> Tensor:
-        key, indices = keys.parse(key)
+        x, key, indices = keys.resolve(self, key)
         if indices:
-            return packed(apply(indexing.take, self, *indices, key=key))
+            return packed(apply(indexing.take, x, *indices, key=key))
         return self._view(indexing.select, key=key)
 
     # In place
 
     def __setitem__(self, key: Any, values: Operand) -> None:
-        inplace.assign(self, *keys.parse(key), values)
+        inplace.assign(*keys.resolve(self, key), values)
 
     def copy_(self, src: Operand, non_blocking: py.bool = False) -> Tensor:
         return inplace.assign(self, inplace.EVERYTHING, (), src)
 
     def fill_(self, value: Operand) -> Tensor:
+        if getattr(value, "ndim", 0):
+            raise ShapeError("fill_ takes a single number. To store several, use copy_.")
         return self.copy_(value)
 
     def zero_(self) -> Tensor:
@@ -859,6 +934,21 @@ class Tensor:
     def masked_fill_(self, mask: Tensor, value: Operand) -> Tensor:
         return inplace.update(self, Tensor.masked_fill, mask, value)
 
+    def scatter_(self, dim: py.int, index: Tensor, src: Any = None, *, value: Any = None) -> Tensor:
+        return arranging.scatter_into(self, dim, index, value if src is None else src)
+
+    def index_add_(self, dim: py.int, index: Tensor, source: Tensor) -> Tensor:
+        return self.add_(arranging.spread_out(self, dim, index, source))
+
+    def lerp_(self, end: Tensor, weight: Operand) -> Tensor:
+        return inplace.update(self, lambda x, y, w: x + w * (y - x), end, weight)
+
+    def tanh_(self) -> Tensor:
+        return inplace.update(self, Tensor.tanh)
+
+    def sigmoid_(self) -> Tensor:
+        return inplace.update(self, Tensor.sigmoid)
+
     def relu_(self) -> Tensor:
         return inplace.update(self, Tensor.relu)
 
@@ -867,29 +957,6 @@ class Tensor:
 
     def exp_(self) -> Tensor:
         return inplace.update(self, Tensor.exp)
-
-    def uniform_(
-        self, a: py.float = 0, b: py.float = 1, *, generator: Generator | None = None
-    ) -> Tensor:
-        if a > b:
-            raise RuntimeError(f"uniform_ needs a range from low to high, but got {a} to {b}.")
-        dtype = composite.require_floats("uniform_", self)._array.dtype
-        low, high = dtype.type(a), dtype.type(b)
-        draws = (generator or default_generator).uniform(self.numel(), dtype)
-        # One rounding, not two, gives PyTorch's last bit.
-        return self._fill_with(draws.astype(np.float64) * (high - low) + low)
-
-    def normal_(
-        self, mean: py.float = 0, std: py.float = 1, *, generator: Generator | None = None
-    ) -> Tensor:
-        if std < 0:
-            raise RuntimeError(f"normal_ needs a std of at least 0, but got {std}.")
-        dtype = composite.require_floats("normal_", self)._array.dtype
-        draws = (generator or default_generator).normal(self.numel(), dtype)
-        return self._fill_with(draws * py.float(std) + py.float(mean))
-
-    def _fill_with(self, flat: Array) -> Tensor:
-        return self.copy_(wrap(flat.astype(self._array.dtype).reshape(self._array.shape)))
 
     def __ifloordiv__(self, other: Operand) -> Tensor:
         return self.div_(other, rounding_mode="floor")
@@ -905,6 +972,35 @@ class Tensor:
 
     __iadd__, __isub__, __imul__, __itruediv__ = add_, sub_, mul_, div_
     __ipow__, __imod__ = pow_, remainder_
+
+    # Random draws
+
+    def uniform_(
+        self, start: py.float = 0, to: py.float = 1, *, generator: Generator | None = None
+    ) -> Tensor:
+        return self.copy_(sampling.uniform(self, start, to, generator))
+
+    def normal_(
+        self, mean: py.float = 0, std: py.float = 1, *, generator: Generator | None = None
+    ) -> Tensor:
+        return self.copy_(sampling.normal(self, mean, std, generator))
+
+    def bernoulli_(self, p: Operand = 0.5, *, generator: Generator | None = None) -> Tensor:
+        return self.copy_(sampling.bernoulli(self, p, generator))
+
+    def bernoulli(self, p: py.float | None = None, *, generator: Generator | None = None) -> Tensor:
+        """1 with the probability in each element (or p), else 0."""
+        return sampling.bernoulli(self, self if p is None else p, generator)
+
+    def multinomial(
+        self,
+        num_samples: py.int,
+        replacement: py.bool = False,
+        *,
+        generator: Generator | None = None,
+    ) -> Tensor:
+        """Indices drawn in proportion to the weights in each row."""
+        return sampling.multinomial(self, num_samples, replacement, generator)
 
 
 _COMPARABLE = (Tensor, int, float, np.ndarray, np.number, np.bool_)

@@ -81,7 +81,7 @@ def fit(grad: Array, node: Node) -> Array:
             return fit(grad.reshape((1,) * -added + grad.shape), node)
         stretched = [added + axis for axis, length in enumerate(node.shape) if length == 1]
         grad = total(grad, (*range(added), *stretched))
-        if stretched:
+        if grad.shape != node.shape:
             grad = grad.reshape(node.shape)
     return grad if grad.dtype == node.dtype else grad.astype(node.dtype)
 

@@ -48,6 +48,15 @@ def _watch(array: Array, key: int) -> None:
     _watchers[key] = weakref.ref(array, forget)
 
 
+def snapshot(array: Array) -> Array:
+    """A copy that remembers when the original was last written to."""
+    copy, time = array.copy(), _written.get(id(owner(array)))
+    if time is not None:
+        _watch(copy, id(copy))
+        _written[id(copy)] = time
+    return copy
+
+
 def changed(array: Any, since: int) -> bool:
     return isinstance(array, np.ndarray) and _written.get(id(owner(array)), 0) > since
 

@@ -42,7 +42,7 @@ def leaky_relu(x: Array, slope: Array) -> Result:
 def elu(x: Array, alpha: float) -> Result:
     """y = x above 0, and α (eˣ - 1) below."""
     above = x > 0
-    below = masked(x, ~above)
+    below = masked(x, ~(x >= 0))
     y = np.expm1(below)
     y *= alpha
     y += masked(x, above)

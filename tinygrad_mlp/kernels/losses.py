@@ -54,7 +54,7 @@ def l1(x: Array, target: Array, *, reduction: str) -> Result:
 def huber(x: Array, target: Array, delta: float, scale: float, *, reduction: str) -> Result:
     """y = scale · (x - target)² / 2 within delta of the target, and a straight line beyond."""
     error = x - target
-    slope = np.minimum(np.maximum(error, -delta), delta)
+    slope = np.where(np.abs(error) < delta, error, np.sign(error) * delta)
     y, n = _reduce(slope * (error - 0.5 * slope), reduction)
     return y * scale, (lambda g: slope * (g * scale / n), lambda g: slope * (-g * scale / n))
 

@@ -85,15 +85,22 @@ class Patches:
 
     def __init__(self, patches: list[tuple[Key, Array]], shape: Shape, dtype: Any) -> None:
         self.patches, self.shape, self.dtype = patches, shape, dtype
+        self.background: Array = None  # the sum of the full arrays that were added
 
     def __add__(self, other: Array) -> "Patches":
-        self.patches += other.patches if isinstance(other, Patches) else [((...,), other)]
+        if isinstance(other, Patches):
+            self.patches += other.patches
+            other = other.background
+        if other is not None:
+            self.background = other if self.background is None else self.background + other
         return self
 
     __radd__ = __add__
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         array = np.zeros(self.shape, self.dtype)
+        if self.background is not None:
+            array += self.background
         for key, values in self.patches:
             if any(type(part) is np.ndarray for part in key):
                 _add_at(array, key, values)

@@ -7,10 +7,20 @@ import numpy as np
 from .primitives import largest, masked, smallest, total
 from .registry import Array, Result, Shape, kernel, shape_only
 
+LONG = 8192  # a sum of more terms than this is kept in float64
+
 
 def _kept(shape: Shape, axes: Shape) -> Shape:
     """The shape with length 1 on each reduced axis, which broadcasts against the input."""
     return tuple([1 if axis in axes else length for axis, length in enumerate(shape)])
+
+
+def _sum(x: Array, axes: Shape, keepdims: bool) -> Array:
+    """NumPy adds rows one by one, and a float32 total loses digits to that as it grows."""
+    if x.size > LONG and LONG < math.prod([x.shape[axis] for axis in axes]) < x.size:
+        wide = np.float64 if x.dtype.kind == "f" else None
+        return total(x, axes, dtype=wide, keepdims=keepdims).astype(x.dtype)
+    return total(x, axes, keepdims=keepdims)
 
 
 @kernel
@@ -18,7 +28,7 @@ def _kept(shape: Shape, axes: Shape) -> Shape:
 def sum(x: Array, *, axes: Shape, keepdims: bool) -> Result:
     """y = Σ x"""
     shape = x.shape
-    y = total(x, axes, keepdims=keepdims)
+    y = _sum(x, axes, keepdims)
     return y, (lambda g: np.broadcast_to(g.reshape(_kept(shape, axes)), shape),)
 
 
@@ -28,7 +38,7 @@ def mean(x: Array, *, axes: Shape, keepdims: bool) -> Result:
     """y = Σ x / n"""
     shape = x.shape
     n = math.prod([shape[axis] for axis in axes])
-    y = total(x, axes, keepdims=keepdims) / n
+    y = _sum(x, axes, keepdims) / n
     return y, (lambda g: np.broadcast_to(g.reshape(_kept(shape, axes)) / n, shape),)
 
 
@@ -50,7 +60,7 @@ def extreme(x: Array, *, axes: Shape, keepdims: bool, lowest: bool) -> Result:
 def norm(x: Array, *, axes: Shape, keepdims: bool) -> Result:
     """y = √(Σ x²), with slope 0 at the origin."""
     kept = _kept(x.shape, axes)
-    squares = total(x * x, axes, keepdims=keepdims)
+    squares = _sum(x * x, axes, keepdims)
 
     def rule(g: Array) -> Array:
         scale = masked(g / np.sqrt(squares + (squares == 0)), squares != 0)

@@ -1,0 +1,262 @@
+"""Operations of your own: a forward on tensors, and a backward that you write by hand.
+
+Each call is dressed up as a kernel, so the engine treats it like any other operation. A kernel has
+one value. Several outputs are therefore joined into one vector and cut apart again, which lets
+backward run once, with all their gradients.
+"""
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core import inplace, views
+from ..core.apply import apply, cast, require_tensor, wrap
+from ..core.creation import zeros
+from ..core.errors import ShapeError
+from ..core.grad_mode import enable_grad, grad_mode, no_grad
+from ..core.gradients import to_engine, to_tensor
+from ..core.tensor import Tensor
+from ..engine import memory
+from ..engine.guards import EDITED
+from ..engine.lifted import Lifted
+from ..engine.modes import this_thread
+from ..engine.node import Node
+from ..kernels.registry import Array, Kernel, Result, Rule
+
+
+class FunctionCtx:
+    """Carries what forward knows over to backward. It takes any attribute, as in `ctx.k = 2`."""
+
+    def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
+        self.needs_input_grad = needs_input_grad
+        self._to_save: tuple[Tensor | None, ...] = ()
+        self._saved: list[Callable[[], Tensor | None]] = []
+        self._constant: tuple[Tensor, ...] = ()
+        self._dirty: tuple[Tensor, ...] = ()
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for backward, which is refused if one is edited in the meantime."""
+        for tensor in tensors:
+            if tensor is not None:
+                require_tensor(tensor, "save_for_backward")
+        self._to_save = tensors
+
+    @property
+    def saved_tensors(self) -> tuple[Any, ...]:
+        return tuple([restore() for restore in self._saved])
+
+    def mark_non_differentiable(self, *outputs: Tensor) -> None:
+        """These outputs end the graph. Backward still gets zeros for them."""
+        self._constant = outputs
+
+    def mark_dirty(self, *inputs: Tensor) -> None:
+        """Forward edited these inputs in place, and returns them."""
+        self._dirty = inputs
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"ctx has no {name!r}. Backward sees only what forward put there.")
+
+
+class Function:
+    """Subclass this with static `forward` and `backward` methods, and call it through `apply`.
+
+    `forward(ctx, *arguments)` returns the outputs. `backward(ctx, *grads)` gets a gradient for
+    each output and returns one for each argument, or None. With a `setup_context(ctx, inputs,
+    output)`, forward takes no ctx.
+    """
+
+    forward: Callable[..., Any]
+    backward: Callable[..., Any]
+    setup_context: Callable[..., None]
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise RuntimeError(f"Call a Function through its class: {type(self).__name__}.apply(x).")
+
+    @classmethod
+    def apply(cls, *arguments: Any) -> Any:
+        mode = this_thread.mode
+        if mode.tracer is not None:
+            mode.tracer.refuse("it uses a custom autograd.Function")
+        call = _Call(cls, arguments)
+        result = call.forward(arguments)
+        outputs = _listed(result)
+        given = [x.detach() if isinstance(x, Tensor) else x for x in outputs]
+        if mode.grad_enabled and any(call.ctx.needs_input_grad) and call.places:
+            for place, tracked in zip(call.places, call.record(arguments, outputs), strict=True):
+                given[place] = tracked
+        for place, output in enumerate(outputs):
+            if _among(output, call.ctx._dirty):
+                given[place] = inplace.continue_as(output, given[place])
+        call.save(arguments, outputs)
+        return tuple(given) if isinstance(result, tuple) else given[0]
+
+
+def _listed(result: Any) -> tuple[Any, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
+def _among(x: Any, things: tuple[Any, ...]) -> bool:
+    return any(x is thing for thing in things)  # `in` would compare values
+
+
+def _outline(x: Any) -> tuple[Any, Any] | None:
+    return (x._array.shape, x.dtype) if isinstance(x, Tensor) else None
+
+
+class _Call:
+    """One use of a Function. It refers to its own nodes only weakly, since they refer to it."""
+
+    def __init__(self, function: type[Function], arguments: tuple[Any, ...]) -> None:
+        self.function, self.name = function, function.__name__
+        self.inputs = [_outline(x) for x in arguments]
+        self.ctx = FunctionCtx(tuple(isinstance(x, Tensor) and x.requires_grad for x in arguments))
+        self.nodes: list[Callable[[], Any]] = []  # one for each place, then the Function's own
+
+    def forward(self, arguments: tuple[Any, ...]) -> Any:
+        with no_grad():
+            if hasattr(self.function, "setup_context"):
+                result = self.function.forward(*arguments)
+                self.function.setup_context(self.ctx, arguments, result)
+            else:
+                result = self.function.forward(self.ctx, *arguments)
+        self.outputs = [_outline(x) for x in _listed(result)]
+        self.places = [  # of the outputs that a gradient can flow through
+            place
+            for place, x in enumerate(_listed(result))
+            if _is_float(x) and not _among(x, self.ctx._constant)
+        ]
+        return result
+
+    def join(self, outputs: tuple[Any, ...]) -> Array:
+        arrays = [outputs[place]._array for place in self.places]
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=None)
+
+    def cut(self, joined: Tensor) -> list[Tensor]:
+        if len(self.places) == 1:
+            return [joined]
+        outlines: list[Any] = [self.outputs[place] for place in self.places]
+        pieces = joined.split([int(np.prod(shape)) for shape, _ in outlines])
+        return [
+            piece.reshape(shape).to(dtype, copy=True)
+            for piece, (shape, dtype) in zip(pieces, outlines, strict=True)
+        ]
+
+    def record(self, arguments: tuple[Any, ...], outputs: tuple[Any, ...]) -> list[Tensor]:
+        tensors, value = [x for x in arguments if isinstance(x, Tensor)], self.join(outputs)
+        if any(memory.owner(value) is memory.owner(x._array) for x in tensors):
+            value = value.copy()  # one block of memory cannot have two histories
+        joined = apply(self.as_kernel(arguments, [(value, self.rules())]), *tensors)
+        tracked = self.cut(joined)
+        self.nodes = [weakref.ref(x._node) for x in (*tracked, joined) if x._node is not None]
+        return tracked
+
+    def as_kernel(self, arguments: tuple[Any, ...], computed: list[Result]) -> Kernel:
+        """A kernel of the tensor arguments. Its first answer is the one already computed."""
+        function, first = self.function, weakref.proxy(self)
+        template = [Tensor if isinstance(x, Tensor) else x for x in arguments]
+
+        def kernel(*arrays: Array) -> Result:
+            if computed:
+                return computed.pop()
+            if any(type(x) is Lifted for x in arrays):  # create_graph needs only the rules
+                return None, first.rules()
+            tensors = (wrap(np.array(array)) for array in arrays)
+            again = tuple([next(tensors) if x is Tensor else x for x in template])
+            call = _Call(function, again)
+            call.ctx.needs_input_grad = tuple([_is_float(x) for x in again])
+            outputs = _listed(call.forward(again))
+            call.save(again, outputs)
+            return call.join(outputs), call.rules()
+
+        kernel.__name__ = kernel.__qualname__ = self.name
+        kernel.__doc__ = function.__doc__
+        return kernel
+
+    def save(self, arguments: tuple[Any, ...], outputs: tuple[Any, ...]) -> None:
+        """Swap the saved tensors for ways to remake them: an output itself would be a cycle."""
+        ctx = self.ctx
+        for x in ctx._to_save:
+            ranks = [rank for rank, place in enumerate(self.places) if outputs[place] is x]
+            if x is None:
+                ctx._saved.append(lambda: None)
+            elif ranks and (not _among(x, arguments) or _among(x, ctx._dirty)):
+                ctx._saved.append(self.restorer(x._array, None, ranks[0]))
+            else:
+                ctx._saved.append(self.restorer(x._array, views.current_node(x), None))
+        ctx._to_save = ctx._constant = ctx._dirty = ()
+
+    def restorer(self, array: Array, node: Node | None, rank: int | None) -> Callable[[], Tensor]:
+        call, time = weakref.proxy(self), memory.tick()
+
+        def restore() -> Tensor:
+            if memory.changed(array, since=time):
+                raise RuntimeError(EDITED.format(shape=array.shape, name=f"{call.name}Backward"))
+            return wrap(array, node if rank is None else call.node_of_output(rank))
+
+        return restore
+
+    def node_of_output(self, rank: int) -> Node | None:
+        if not self.nodes:
+            return None
+        node: Node | None = self.nodes[rank]()
+        if node is None:  # the program dropped this output, so cut it out anew
+            joined = self.nodes[-1]()
+            with enable_grad():
+                node = self.cut(wrap(joined.value, joined))[rank]._node
+        return node
+
+    def rules(self) -> list[Rule]:
+        """One for each tensor argument. The first to see a gradient runs backward for all."""
+        latest: dict[str, Any] = {}
+
+        def rule_for(position: int) -> Rule:
+            def rule(g: Array) -> Array:
+                if latest.get("g") is not g:
+                    latest.update(g=g, shares=self.backward(g))
+                return latest["shares"][position]
+
+            return rule
+
+        return [rule_for(position) for position, x in enumerate(self.inputs) if x is not None]
+
+    def backward(self, g: Array) -> list[Array]:
+        if not hasattr(self.function, "backward"):
+            raise NotImplementedError(f"{self.name} needs a static backward(ctx, grad) method.")
+        lifted = type(g) is Lifted
+        with grad_mode(lifted):
+            given = dict(zip(self.places, self.cut(to_tensor(g)), strict=True))
+            grads = [
+                given[place] if place in given else x and zeros(x[0], dtype=x[1])
+                for place, x in enumerate(self.outputs)
+            ]
+            shares = _listed(self.function.backward(self.ctx, *grads))
+            count = len(self.inputs)
+            if len(shares) < count or any(extra is not None for extra in shares[count:]):
+                raise RuntimeError(
+                    f"{self.name}.backward returned {len(shares)} gradients, but forward took "
+                    f"{count} arguments. Return one for each, in order, and None where it has none."
+                )
+            return [
+                None if share is None else to_engine(self.checked(share, position), lifted)
+                for position, share in enumerate(shares[:count])
+            ]
+
+    def checked(self, share: Any, position: int) -> Tensor:
+        outline, what = self.inputs[position], f"Gradient {position} from {self.name}.backward"
+        if outline is None:
+            raise RuntimeError(f"{what} must be None, as that argument is not a tensor.")
+        require_tensor(share, what)
+        shape, got = outline[0], share._array.shape
+        pairs = zip(shape[::-1], got[::-1], strict=False)
+        if len(got) < len(shape) or any(want not in (1, have) for want, have in pairs):
+            raise ShapeError(
+                f"{what} has shape {got}, but that argument has shape {shape}. Are the gradients "
+                "in the order of forward's arguments?"
+            )
+        return cast(share, outline[1].numpy)
+
+
+def _is_float(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.is_floating_point()
