@@ -65,10 +65,11 @@ def draw(
 def to_picture(diagram: Diagram, walk: Walk | None, most: int, direction: str | None) -> Picture:
     is_long = max(card.row for card in diagram.cards) >= LONGEST_ROW
     rows = _snake(diagram) if is_long and direction is None else []
+    downward = direction == "TB" or (is_long and direction is None)
     picture = Picture(
         "computation",
         graph_attr={
-            "rankdir": direction or ("TB" if is_long else "LR"),
+            "rankdir": "TB" if downward else "LR",
             **{
                 "fontname": FONT,
                 "pad": "0.2",
@@ -95,6 +96,8 @@ def to_picture(diagram: Diagram, walk: Walk | None, most: int, direction: str | 
     }
     tints = {arrow.tail: colour(norm(share), 0.3) for arrow, share in shares.items()}
 
+    flanks = {} if rows else _flanks(diagram, downward)
+
     def fill(graph: graphviz.Digraph, box: Call | None, level: int) -> None:
         for part in inside[box]:
             if isinstance(part, Card):
@@ -102,19 +105,22 @@ def to_picture(diagram: Diagram, walk: Walk | None, most: int, direction: str | 
                     part, diagram.output, walk.gradients if walk else {}, most
                 )
                 graph.node(part.id, label, id=part.id, **_card_style(part, diagram, tints))
+                if part in flanks:
+                    _level(graph, [part, *flanks[part]])
             else:
                 inner = graphviz.Digraph(f"cluster_{box_numbers[part]}")
-                inner.attr(**_box_style(part, level))
+                inner.attr(label=labels.box_label(part, downward), **_box_style(level))
                 fill(inner, part, level + 1)
                 graph.subgraph(inner)
 
     fill(picture, None, 0)
-    fed = {arrow.head: arrow.tail for arrow in diagram.arrows if arrow.tail.row == 0}
     leftward = {pair for row in rows[1::2] for pair in pairwise(row)}
+    leftward |= {(flank[1], card) for card, flank in flanks.items() if len(flank) == 2}
     for arrow in diagram.arrows:
-        style = _arrow_style(arrow, shares.get(arrow), most)
-        if not rows and arrow.tail.boxes != arrow.head.boxes and _passes_weights(arrow, fed):
-            style["minlen"] = "2"
+        style = _arrow_style(arrow, shares.get(arrow))
+        if arrow in shares:
+            upright = not downward and arrow.tail in flanks.get(arrow.head, ())
+            style["label"] = labels.gradient_label(shares[arrow], most, upright)
         if (arrow.tail, arrow.head) in leftward:
             picture.edge(arrow.head.id, arrow.tail.id, dir="back", **style)
         else:
@@ -133,9 +139,8 @@ def _card_style(card: Card, diagram: Diagram, tints: dict[Card, str]) -> dict[st
     return style | {"peripheries": "2"} if is_output else style
 
 
-def _box_style(call: Call, level: int) -> dict[str, str]:
+def _box_style(level: int) -> dict[str, str]:
     return {
-        "label": f"<{labels.text(labels.call_title(call), 11)}>",
         "labeljust": "l",
         "labelloc": "t",
         "style": "rounded,filled",
@@ -151,12 +156,23 @@ def _share(arrow: Arrow, walk: Walk | None) -> Array:
     return sum(shares[1:], shares[0]) if shares else None
 
 
-def _passes_weights(arrow: Arrow, fed: dict[Card, Card]) -> bool:
-    """Such an arrow is made longer, so that the weights stand beside it and boxes do not stack."""
-    return arrow.head in fed and fed[arrow.head] is not arrow.tail
+def _flanks(diagram: Diagram, downward: bool) -> dict[Card, list[Card]]:
+    """A layer's weight and bias stand on either side of it, so that the main path runs straight."""
+    flanks: dict[Card, list[Card]] = defaultdict(list)
+    for arrow in diagram.arrows:
+        is_own = arrow.tail.boxes == arrow.head.boxes and (
+            arrow.tail.boxes or arrow.uses[0].is_target
+        )
+        if is_own and arrow.tensor.kind != "operation" and len(arrow.tensor.uses) == 1:
+            flanks[arrow.head].append(arrow.tail)
+    return {card: f if downward else f[::-1] for card, f in flanks.items() if len(f) <= 2}
 
 
-def _arrow_style(arrow: Arrow, share: Array, most: int) -> dict[str, str]:
+def _level(graph: graphviz.Digraph, cards: list[Card]) -> None:
+    graph.body.append(f"\t{{rank=same; {'; '.join(card.id for card in cards)}}}\n")
+
+
+def _arrow_style(arrow: Arrow, share: Array) -> dict[str, str]:
     style = {"id": arrow.id}
     if not arrow.tensor.needs_grad:
         style["style"] = "dashed"
@@ -164,7 +180,6 @@ def _arrow_style(arrow: Arrow, share: Array, most: int) -> dict[str, str]:
         style["weight"] = "8"  # keeps the main path straight
     if share is not None:
         size = norm(share)
-        style["label"] = labels.gradient_label(share, most)
         style["color"] = colour(size)
         style["penwidth"] = f"{1 + 2.4 * strength(size) ** 2:.2f}"
     return style
@@ -186,7 +201,7 @@ def _snake(diagram: Diagram) -> list[list[Card]]:
 def _hold_rows(picture: Picture, rows: list[list[Card]]) -> None:
     """Rows run right and left by turns. Unseen edges keep the columns in line."""
     for row in rows:
-        picture.body.append(f"\t{{rank=same; {'; '.join(card.id for card in row)}}}\n")
+        _level(picture, row)
     for upper, lower in pairwise(rows):
         for above, below in list(zip(reversed(upper), lower, strict=False))[1:]:
             picture.edge(above.id, below.id, style="invis", weight="20")

@@ -95,4 +95,6 @@ def _fold(vertices: list[Vertex], depth: int) -> Diagram:
                 arrow = arrows.setdefault(key, Arrow(f"e{len(arrows)}", operand, tail, card))
                 arrow.uses.append(use)
                 card.row = max(card.row, tail.row + 1)
+                if operand.kind == "input" and len(operand.uses) == 1 and use.is_target:
+                    tail.boxes = card.boxes  # so that it can stand beside the loss
     return Diagram(list(cards.values()), list(arrows.values()), vertices[-1])

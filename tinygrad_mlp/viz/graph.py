@@ -33,7 +33,6 @@ class Call:
 
     name: str
     layer: str  # its class
-    module: Module | None  # None if it has been dropped since
 
 
 @dataclass(eq=False)
@@ -72,6 +71,10 @@ class Use(NamedTuple):
 
     user: Vertex
     position: int
+
+    @property
+    def is_target(self) -> bool:
+        return self.role in ("labels", "target")
 
     @property
     def role(self) -> str:
@@ -160,7 +163,7 @@ def _find_modules(vertices: list[Vertex], model: Module | None) -> list[tuple[st
             else:
                 if id(module) not in paths:
                     learn(module)
-                call = Call(paths[id(module)][0], type(module).__name__, module)
+                call = Call(paths[id(module)][0], type(module).__name__)
                 calls[id(scope)] = (*outer, call)
         return calls[id(scope)]
 
@@ -214,8 +217,10 @@ def _place(vertex: Vertex) -> None:
 
 
 def _is_internal(use: Use) -> bool:
-    if use.role in ("labels", "target", "keep"):
-        return use.role == "keep"
+    if use.is_target or use.role == "keep":  # dropout's mask
+        return not use.is_target
+    if not use.user.operands[use.position].shape:
+        return True
     return bool(use.user.calls) and any(x.kind == "operation" for _, x in use.user.inputs())
 
 

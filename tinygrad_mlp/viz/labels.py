@@ -67,7 +67,7 @@ def grid(rows: list[list[str]]) -> str:
     if len(rows) == 1 and len(rows[0]) > 6:  # a long vector goes on in a second line
         half = (len(rows[0]) + 1) // 2
         rows = [rows[0][:half], rows[0][half:]]
-    gap = '<td width="3"></td>'
+    gap = '<td width="5"></td>'
     cells = [[f'<td align="right">{text(x, 10, INK)}</td>' for x in row] for row in rows]
     return table(f"<tr><td></td>{gap.join(row)}<td></td></tr>" for row in cells)
 
@@ -76,12 +76,24 @@ def call_title(call: Call) -> str:
     return f"{call.name}: {call.layer}" if call.name else call.layer
 
 
+def box_label(call: Call, downward: bool) -> str:
+    """Where the path comes down through the middle, the box is widened to let it pass the title."""
+    title = call_title(call)
+    room = 20 + 6 * min(len(title), 30) if downward else 1
+    return "<" + table([f'<tr><td>{text(title, 11)}</td><td width="{room}"></td></tr>']) + ">"
+
+
+def _output_word(output: Vertex) -> str:
+    """A single number is taken for the loss, unless the user calls it something else."""
+    is_loss = math.prod(output.shape) == 1 and "loss" in (output.name or "loss").lower()
+    return "loss" if is_loss else "output"
+
+
 def card_label(card: Card, output: Vertex, gradients: Mapping[Vertex, Array], most: int) -> str:
     """`most` is the size of the largest tensor whose values are printed."""
     vertex, parts = card.vertices[-1], []
     if vertex is output:
-        caption = "output" if math.prod(vertex.shape) != 1 else "loss"
-        parts.append(text(caption.upper(), 8, "#8a5a10", bold=True))
+        parts.append(text(_output_word(vertex).upper(), 8, "#8a5a10", bold=True))
     elif not card.folded and vertex.kind != "operation":
         parts.append(text(vertex.kind.upper(), 8, LOOKS[vertex.kind][0], bold=True))
 
@@ -114,28 +126,40 @@ def card_label(card: Card, output: Vertex, gradients: Mapping[Vertex, Array], mo
 
 def _detail(vertex: Vertex) -> str:
     """Arithmetic written out, so that the order shows; otherwise the operands that are numbers."""
-    words = [x.label if isinstance(x, Vertex) else number(float(x or 0)) for x in vertex.operands]
     if vertex.kind == "operation" and vertex.source.kernel in SYMBOLS:
+        words = [x.label if isinstance(x, Vertex) else number(float(x)) for x in vertex.operands]
         return f" {SYMBOLS[vertex.source.kernel]} ".join(words)
-    return ", ".join(
-        f"{Use(vertex, position).role} = {words[position]}"
+    return ", ".join(plain_operands(vertex))
+
+
+def plain_operands(vertex: Vertex) -> list[str]:
+    return [
+        f"{Use(vertex, position).role} = {number(float(x))}"
         for position, x in enumerate(vertex.operands)
         if not isinstance(x, Vertex | None)
-    )
+    ]
 
 
-def gradient_label(share: Array, most: int) -> str:
+def gradient_label(share: Array, most: int, upright: bool) -> str:
+    """Graphviz sets the label of an upright edge off to the left, by half of its own height."""
     values, size = printed(share, most), norm(share)
     if values is None:
         content = text(f"‖∇‖ {number(size)}", 10, INK)
     else:
         content = text(f"∇ {values[0][0]}", 11, INK) if share.size == 1 else grid(values)
     chip = stack([content], f'cellpadding="3" style="rounded" bgcolor="{colour(size, 0.18)}"')
-    return "<" + stack([chip], 'cellpadding="4"') + ">"
+    if not upright:
+        return "<" + stack([chip], 'cellpadding="4"') + ">"
+    height = 34 + 13 * len(values or [""])
+    return (
+        "<"
+        + table([f'<tr><td width="{height}"></td><td>{chip}</td></tr>'], 'cellpadding="11"')
+        + ">"
+    )
 
 
 def legend(output: Vertex) -> str:
-    of = "the loss" if math.prod(output.shape) == 1 else "the output's sum"
+    of = f"the {_output_word(output)}" if math.prod(output.shape) == 1 else "the output's sum"
     swatches = "".join(
         f'<td width="40" height="7" bgcolor="{shade}"></td>' for shade in SCALE.values()
     )

@@ -4,7 +4,8 @@ What an earlier backward freed is made again by running the kernels again. A gra
 the original forward pass, or it is refused.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 
@@ -14,9 +15,9 @@ from ..core.random import default_generator
 from ..engine import memory
 from ..engine.backward import backward
 from ..engine.guards import check_rules
-from ..engine.modes import this_thread
+from ..engine.modes import Observer, this_thread
 from ..engine.node import Forgotten, Node
-from ..kernels.registry import Array, Kernel, Rule
+from ..kernels.registry import Array, Kernel, Rule, Shape
 from .graph import Use, Vertex
 
 REFUSAL = (
@@ -34,6 +35,16 @@ class Walk:
     rules: dict[Vertex, Sequence[Rule]] = field(default_factory=dict)
     shares: dict[Use, Array] = field(default_factory=dict)  # in the order that they were sent
     gradients: dict[Vertex, Array] = field(default_factory=dict)  # in the order of their turns
+    broadcast: dict[Use, Shape] = field(default_factory=dict)  # before the engine summed them
+
+    def watching(self, use: Use, rule: Rule) -> Rule:
+        def watched(g: Array) -> Array:
+            share = rule(g)
+            if share is not None and share.shape != use.user.operands[use.position].shape:
+                self.broadcast[use] = share.shape
+            return share
+
+        return watched
 
     def forward(self, kernel: Kernel, inputs: list[Array], value: Array, node: Node) -> None:
         """Only a user's hook or Function computes during backward, and that is not shown."""
@@ -45,34 +56,42 @@ class Walk:
                 self.shares[use] = np.array(share)
 
 
+@contextmanager
+def observed_by(observer: Observer) -> Iterator[None]:
+    """Show the engine's steps to the observer. Random numbers drawn meanwhile are put back."""
+    mode = this_thread.mode
+    outer, random_state = mode.observer, deepcopy(vars(default_generator))
+    mode.observer = observer
+    try:
+        yield
+    finally:
+        mode.observer = outer
+        default_generator.__dict__ = random_state
+
+
 @np.errstate(all="ignore")
 def walk_backward(vertices: list[Vertex], wanted: Container[Use] | None = None) -> Walk:
     """The shares on the wanted edges, and each leaf's gradient; by default, everything.
 
     The walk starts from ones, so an output of several numbers stands for their sum.
     """
-    walk, mode = Walk({}, wanted), this_thread.mode
-    observer, random_state = mode.observer, deepcopy(vars(default_generator))
-    mode.observer = walk
-    try:
+    walk = Walk({}, wanted)
+    with observed_by(walk):
         copies: dict[Vertex, Node] = {}
         for vertex in sorted((v for v in vertices if v.needs_grad), key=lambda v: v.source.time):
-            copies[vertex] = _copy(vertex, copies)
+            copies[vertex] = _copy(vertex, copies, walk)
         walk.vertices = {node: vertex for vertex, node in copies.items()}
-        walk.rules = {vertex: node.rules or () for vertex, node in copies.items()}
         output = copies[vertices[-1]]
         kept = {node for node in walk.vertices if wanted is None or node.kernel is None}
         found = backward({output: np.ones(output.shape, output.dtype)}, kept, retain_graph=True)
-    finally:
-        mode.observer = observer
-        default_generator.__dict__ = random_state  # a user's Function or hook may draw numbers
     walk.gradients = {walk.vertices[node]: np.asarray(grad) for node, grad in found.items()}
     return walk
 
 
-def _copy(vertex: Vertex, copies: dict[Vertex, Node]) -> Node:
+def _copy(vertex: Vertex, copies: dict[Vertex, Node], walk: Walk) -> Node:
     node = vertex.source
-    rules = _restore(vertex) if node.kernel else ()
+    walk.rules[vertex] = _restore(vertex) if node.kernel else ()
+    rules = [walk.watching(Use(vertex, i), rule) for i, rule in enumerate(walk.rules[vertex])]
     operands = [copies.get(x) if isinstance(x, Vertex) else None for x in vertex.operands]
     outline = np.broadcast_to(np.zeros((), node.dtype), node.shape)  # the walk reads no values
     copy = Node(outline, node.kernel, operands, node.options, rules)
