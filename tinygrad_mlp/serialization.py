@@ -117,7 +117,7 @@ def _encode(x: Any, path: tuple[Any, ...], stored: dict[str, Array]) -> Any:
 
 
 def _store(array: Array, path: tuple[Any, ...], stored: dict[str, Array]) -> str:
-    name = ".".join(map(str, path)) if path else "tensor"
+    name = ".".join(map(str, path)).encode(errors="replace").decode() if path else "tensor"
     while name in stored or name == "__metadata__":
         name += f"#{len(stored)}"
     stored[name] = np.asarray(array, order="C")  # safetensors ignores strides
@@ -160,7 +160,7 @@ def _diagnose(data: bytes, error: Exception) -> str:
     if data.startswith((b"PK\x03\x04", b"\x80")):
         return (
             "it looks like a pickle from PyTorch's torch.save, which could run code when opened. "
-            "In PyTorch, write it with safetensors.torch.save_file(model.state_dict(), path)."
+            "In PyTorch, write it with safetensors.torch.save_model(model, path)."
         )
     return f"it is not a safetensors file, such as save() writes. It begins {data[:24]!r}."
 

@@ -52,8 +52,8 @@ class LazyLinear(Linear):
         self, out_features: int, bias: bool = True, device: Any = None, dtype: Any = None
     ) -> None:
         self.in_features, self.out_features = 0, out_features
-        self.weight = UninitializedParameter(zeros(0, device=device, dtype=dtype))
-        self.bias = UninitializedParameter(zeros(0, dtype=dtype)) if bias else None
+        self.weight = UninitializedParameter(zeros(out_features, 0, device=device, dtype=dtype))
+        self.bias = UninitializedParameter(zeros(out_features, dtype=dtype)) if bias else None
 
     def reset_parameters(self) -> None:
         if not isinstance(self.weight, UninitializedParameter):

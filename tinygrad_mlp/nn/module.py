@@ -26,7 +26,7 @@ class IncompatibleKeys(NamedTuple):
 
     def __repr__(self) -> str:
         if self.missing_keys or self.unexpected_keys:
-            return "IncompatibleKeys(missing_keys={}, unexpected_keys={})".format(*self)
+            return "_IncompatibleKeys(missing_keys={}, unexpected_keys={})".format(*self)
         return "<All keys matched successfully>"
 
 
@@ -285,10 +285,10 @@ class Module:
         for name, value in shared.items():
             if not isinstance(value, Tensor):
                 problems.append(f"{name} is {type(value).__name__}, not a Tensor.")
-            elif type(own[name]) is not UninitializedParameter and value.shape != own[name].shape:
+            elif not _fits(value, own[name]):
                 problems.append(
                     f"size mismatch for {name}: {tuple(value.shape)} was saved, but the model has "
-                    f"{tuple(own[name].shape)}."
+                    f"{own[name]._array.shape}."
                 )
         if problems:
             advice = "Build the model as it was when saved."
@@ -317,6 +317,13 @@ class Module:
 
 def _join(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
+
+
+def _fits(value: Tensor, tensor: Tensor) -> bool:
+    shape = tensor._array.shape
+    if isinstance(tensor, UninitializedParameter) and value.ndim == len(shape):
+        shape = tuple([known or given for known, given in zip(shape, value.shape, strict=True)])
+    return bool(value.shape == shape)
 
 
 def _once_each(named: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:

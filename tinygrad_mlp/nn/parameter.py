@@ -23,15 +23,12 @@ class Parameter(Tensor):
 
 
 class UninitializedParameter(Parameter):
-    """A lazy layer's weight before its shape is known. An optimizer can already hold it."""
+    """A lazy layer's weight, with 0 for each length not yet known. An optimizer can hold it."""
 
     def materialize(self, shape: tuple[int, ...]) -> None:
         """Become an ordinary Parameter of zeros."""
         self.__class__ = Parameter  # type: ignore[assignment]
         self.data = self.new_zeros(shape)
-
-    def __getstate__(self) -> Any:
-        return self._array, self.requires_grad, {}
 
     def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
         raise RuntimeError(
@@ -39,7 +36,7 @@ class UninitializedParameter(Parameter):
             "or use nn.Linear."
         )
 
-    detach = numel = nelement = size = copy_ = _values = _refuse
+    detach = numel = nelement = size = copy_ = _refuse
     shape = property(_refuse)
 
     def __repr__(self) -> str:

@@ -11,9 +11,12 @@ from ..core.tensor import Tensor
 from ..engine.modes import quiet
 from ..kernels.primitives import sum_of_squares
 from ..kernels.registry import Array
+from .containers import ParameterList
 
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    if hasattr(parameters, "forward") and not isinstance(parameters, ParameterList):
+        raise TypeError("Clipping needs parameters, not a model. Pass `model.parameters()`.")
     listed = [parameters] if isinstance(parameters, Tensor) else parameters
     return [p._grad for p in listed if p._grad is not None]
 

@@ -19,9 +19,12 @@ from ...kernels import activations, linalg, normalization
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x Wᵀ + b, for x of shape (..., in), W of shape (out, in) and b of shape (out,)."""
-    if not isinstance(input, Tensor):
+    try:
+        x, w = input._array, weight._array
+    except AttributeError:
         require_tensor(input, "linear")
-    x, w = input._array, weight._array
+        require_tensor(weight, "The weight of linear")
+        raise
     if x.dtype is not w.dtype:
         require_same_dtype("linear", input, weight)
     if x.ndim == 0 or w.ndim == 0 or x.shape[-1] != w.shape[-1]:

@@ -203,7 +203,7 @@ def _check_broadcast(name: str, input: Shape, target: Shape) -> None:
         raise ShapeError(f"{found} Each prediction needs a target of its own. {mend}")
     # One number or one row for all samples is surely meant, unless the row could be a column.
     one_for_all = math.prod(target) == 1 or (
-        all(a == b for a, b in pairs[1:]) and (len(target) == len(input) or target[0] != input[0])
+        all(a == b for a, b in pairs[1:]) and (len(target) == len(input) or target[:1] != input[:1])
     )
     if stretches_input or (stretches_target and not one_for_all):
         warn_once(
