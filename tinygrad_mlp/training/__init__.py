@@ -1,0 +1,24 @@
+"""Training a model, scoring it, and choosing its settings."""
+
+from .cross_validation import CrossValidation, cross_validate, k_fold
+from .history import DivergenceError, History, Interrupted
+from .loop import fit, make_optimizer
+from .metrics import Scores, accuracy, confusion_matrix, evaluate, predict
+from .sweeps import sweep
+
+__all__ = [
+    "CrossValidation",
+    "DivergenceError",
+    "History",
+    "Interrupted",
+    "Scores",
+    "accuracy",
+    "confusion_matrix",
+    "cross_validate",
+    "evaluate",
+    "fit",
+    "k_fold",
+    "make_optimizer",
+    "predict",
+    "sweep",
+]

@@ -1,0 +1,131 @@
+"""Users' data, checked once and then served in batches at the least cost."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core import dtypes
+from ..core.apply import wrap
+from ..core.tensor import Tensor
+from ..kernels.registry import Array
+from ..nn import Embedding, Module
+from ..utils.data import DataLoader, default_collate
+from ..utils.data.dataset import gatherer
+
+CHUNK = 2048  # rows at a time, where there is no gradient to take
+
+
+@dataclass
+class Samples:
+    """Some rows of the data. The inputs stay where they are until a batch is needed."""
+
+    inputs: Callable[[Array], Tensor]  # from row numbers to a batch
+    targets: Array
+    weights: Array
+    rows: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def part(self, positions: Any) -> "Samples":
+        return replace(self, rows=self.rows[positions])
+
+    def batch(self, rows: Array) -> tuple[Tensor, ...]:
+        x, y = self.inputs(rows), wrap(self.targets.take(rows, 0))
+        return (x, y) if self.weights is None else (x, y, wrap(self.weights.take(rows)))
+
+    def chunks(self) -> Iterator[Array]:
+        return (self.rows[start : start + CHUNK] for start in range(0, len(self), CHUNK))
+
+
+def as_array(data: Any) -> Array:
+    return data.detach().numpy() if isinstance(data, Tensor) else np.asarray(data)
+
+
+def _is_dataset(data: Any) -> bool:
+    if isinstance(data, list):
+        return bool(data) and isinstance(data[0], tuple) and np.ndim(data[0][0]) > 0
+    return hasattr(data, "__getitem__") and not hasattr(data, "shape") and type(data) is not tuple
+
+
+def samples_of(model: Module, x: Any, y: Any = None, weights: Any = None) -> Samples:
+    """Inputs and targets, or a dataset of such pairs, in the dtype that the model computes in."""
+    if isinstance(x, DataLoader):
+        raise TypeError("Batches are made here, so pass `loader.dataset` in place of the loader.")
+    floats = next((p._array.dtype for p in model.parameters()), dtypes.to_numpy(None))
+    takes_indices = any(isinstance(module, Embedding) for module in model.modules())
+
+    def as_inputs(array: Array) -> Array:
+        if takes_indices and array.dtype.kind in "iu":
+            return array.astype(np.int64, copy=False)
+        return array.astype(floats, copy=False)
+
+    if y is None and _is_dataset(x):
+        n, gather = len(x), gatherer(x)
+        fetch = gather or (lambda rows: default_collate([x[i] for i in rows.tolist()]))
+        y = _targets_of(fetch, n)
+
+        def inputs(rows: Array) -> Tensor:
+            return wrap(as_inputs(fetch(rows)[0]._array))
+    else:
+        table = _numbers("x", x, as_inputs)
+        table, n = (table[:, None] if table.ndim == 1 else table), len(table)
+
+        def inputs(rows: Array) -> Tensor:
+            return wrap(table.take(rows, 0))
+
+    if n == 0:
+        raise ValueError("The data has no rows.")
+    if y is not None:
+        y = _numbers("y", y, lambda a: a.astype(floats if a.dtype.kind == "f" else np.int64))
+        if len(y) != n:
+            raise ValueError(f"x has {n} rows, but y has {len(y)}. Give one target for each row.")
+    if weights is not None:
+        weights = _numbers("sample_weight", weights, lambda a: a.astype(np.float64))
+        if weights.shape != (n,) or weights.min() < 0 or not weights.any():
+            raise ValueError(
+                f"sample_weight needs a weight for each of the {n} rows, none negative and not "
+                f"all zero, but has shape {weights.shape} and a least value of {weights.min()}."
+            )
+        weights = (weights / weights.mean()).astype(floats)
+    return Samples(inputs, y, weights, np.arange(n))
+
+
+def _targets_of(fetch: Callable[[Array], Any], n: int) -> Array:
+    """Read a dataset once, to check its inputs and to collect its targets."""
+    targets = []
+    for start in range(0, n, CHUNK):
+        batch = fetch(np.arange(start, min(start + CHUNK, n)))
+        if isinstance(batch, Tensor | dict) or len(batch) != 2:
+            raise TypeError("Each item of the dataset must be a pair: an input and its target.")
+        _check_finite("The dataset", as_array(batch[0]), start)
+        targets.append(as_array(batch[1]))
+    return np.concatenate(targets) if targets else None
+
+
+def _numbers(name: str, data: Any, convert: Callable[[Array], Array]) -> Array:
+    array = as_array(data)
+    if array.dtype.kind == "O" and not any(isinstance(item, str) for item in array.flat):
+        array = array.astype(np.float64)  # a table whose columns differ in type
+    if array.dtype.kind not in "biuf" or array.ndim == 0:
+        raise TypeError(
+            f"{name} must hold numbers, a row for each sample, but begins {data!r:.50}. Number "
+            "text labels from 0, and one-hot encode text columns."
+        )
+    with np.errstate(over="ignore"):
+        array = np.ascontiguousarray(convert(array))
+    _check_finite(name, array)
+    return array
+
+
+def _check_finite(name: str, array: Array, first_row: int = 0) -> None:
+    if array.size and not (np.isfinite(array.min()) and np.isfinite(array.max())):
+        row, *place = np.argwhere(~np.isfinite(array))[0].tolist()
+        what = "NaN" if np.isnan(array[row, *place]) else f"a value too large for {array.dtype}"
+        column = f", column {place[0]}" if len(place) == 1 else ""
+        raise ValueError(
+            f"{name} has {what} in row {first_row + row}{column}, counting from 0. Drop such "
+            "rows, or fill in the missing and infinite values."
+        )
