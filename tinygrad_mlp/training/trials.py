@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core import dtypes
 from .history import DivergenceError
-from .seeding import private_stream
+from ..core.random import private_stream
 
 Trial = tuple[Callable[[], Any], int]  # what to run, and its seed
 
