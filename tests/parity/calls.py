@@ -137,7 +137,7 @@ x.topk(2), T.topk(x, k=1, dim=0, largest=False), v.topk(0), s.topk(1), odd.topk(
 x.var(False), x.var(0, False), x.var(1, True, True), x.var(correction=0), T.std(x, dim=(0, 1), correction=2), x.std(unbiased=False), T.var(c, axis=1, keepdims=True)
 x[:1].detach().var(0), x[:1].detach().std(0), s.detach().var(), (x * 0).std(0)
 x.norm(), x.norm(1), T.norm(x, p=3, dim=1), x.norm(inf), x.norm(-inf, 0), x.norm("fro"), x.norm(dim=(0, 1), keepdim=True), d.norm(0).detach(), e.norm(), s.norm(), (x * 0).norm(), d.norm(0.5), p.norm(-1)
-T.linalg.norm(x), T.linalg.norm(v, 1), T.linalg.norm(x, ord=2, dim=1, keepdim=True), T.linalg.vector_norm(x, 1)
+T.linalg.norm(x), T.linalg.norm(v, 1), T.linalg.norm(v[:, None], 2), T.linalg.norm(x, ord=2, dim=1, keepdim=True), T.linalg.vector_norm(x, 1)
 e.logsumexp(0), T.full((2,), -inf).logsumexp(0), odd[1:].logsumexp(0), i.logsumexp(0), c.logsumexp((0, 2), True)
 e.softmax(0), e.log_softmax(0), x.softmax(1, dtype=T.double), T.softmax(i, 0, T.float), x.softmax(axis=0), x.cumsum(axis=0), odd.softmax(0)
 x.sum([0, 1]), x.sum(()), x.sum(None), x.sum(dim=None, keepdim=True), x.mean(axis=[0], keepdims=True), c.amax((0, 1)), e.mean(0), e.sum(0), x.sum(np.int64(0))

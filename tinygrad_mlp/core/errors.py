@@ -6,7 +6,9 @@ import warnings
 from collections.abc import Mapping
 from types import FrameType
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+import numpy as np
+
+_LIBRARIES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, np.__path__[0] + os.sep)
 
 
 class ShapeError(RuntimeError):
@@ -51,9 +53,9 @@ _warned: set[tuple[str, int, str]] = set()
 
 
 def users_frame() -> FrameType:
-    """The innermost call that is outside this package."""
+    """The innermost call that is outside this package and NumPy."""
     frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_LIBRARIES):
         frame = frame.f_back
     return frame
 

@@ -196,7 +196,9 @@ def _vector_norm(x: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = False
 
 def _norm(A: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False) -> Tensor:
     require_tensor(A, "norm")
-    if ord not in (None, "fro") and len(keys.axes(dim, A.ndim)) > 1:
+    lengths = [A.shape[axis] for axis in keys.axes(dim, A.ndim)]
+    one_line = ord == 2 and len(lengths) == 2 and 1 in lengths  # a row or a column
+    if ord not in (None, "fro") and len(lengths) > 1 and not one_line:
         raise OutOfScope(f"The matrix norm of order {ord}")
     return norm(A, ord, dim, keepdim)
 

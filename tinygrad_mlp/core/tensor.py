@@ -272,6 +272,8 @@ class Tensor:
         array: np.ndarray[Any, Any] = self._values().view()
         return array
 
+    to_numpy = numpy  # the name that matplotlib looks for
+
     def __array__(self, dtype: Any = None, copy: py.bool | None = None) -> np.ndarray[Any, Any]:
         return np.array(self.numpy(), dtype, copy=copy)
 

@@ -41,11 +41,13 @@ def note_writes(*arrays: Array) -> None:
 
 
 def _watch(array: Array, key: int) -> None:
-    def forget(_: object, tables: tuple[dict[int, Any], ...] = (_written, _watchers)) -> None:
-        for table in tables:
-            table.pop(key, None)
+    """Drop the entry when the array goes, since another may get its id."""
+    _watchers[key] = weakref.KeyedRef(array, _forget, key)
 
-    _watchers[key] = weakref.ref(array, forget)
+
+def _forget(watcher: Any, tables: tuple[dict[int, Any], ...] = (_written, _watchers)) -> None:
+    for table in tables:
+        table.pop(watcher.key, None)
 
 
 def snapshot(array: Array) -> Array:
