@@ -12,6 +12,14 @@ from ..transforms import Transform, batchwise, check_transform
 from ..utils.data.dataset import Dataset, Gather
 from .idx import read_idx
 
+# The first labels of each published split, which tell the two data sets apart.
+_OPENINGS = {
+    "5041921314": "MNIST",
+    "7210414959": "MNIST",
+    "9003027255": "FashionMNIST",
+    "9211614657": "FashionMNIST",
+}
+
 
 class MNIST(Dataset[tuple[Any, Any]]):
     """Handwritten digits of 28 × 28 pixels, by Yann LeCun, Corinna Cortes and Christopher Burges.
@@ -49,12 +57,17 @@ class MNIST(Dataset[tuple[Any, Any]]):
         split = "train" if train else "t10k"
         names = [f"{split}-images-idx3-ubyte", f"{split}-labels-idx1-ubyte"]
         # As in torchvision, one download brings both splits, but files of one's own stay alone.
-        if download and not self._find(names):
+        if download and not ((paths := self._find(names)) and self._owner(paths) == self._name):
             self._download()
         if not (paths := self._find(names)):
             raise FileNotFoundError(
                 f"{self._name} was not found: {' and '.join(names)}, gzipped or not, must both be "
                 f"in {self.root} or in {self.raw_folder}. Pass download=True to fetch them."
+            )
+        if (owner := self._owner(paths)) != self._name:
+            raise ValueError(
+                f"{paths[0].parent} holds {owner}, whose files have the same names as "
+                f"{self._name}'s. Ask for {owner}, or name another folder."
             )
         images, labels = read_idx(paths[0], 3), read_idx(paths[1], 1)
         if len(images) != len(labels):
@@ -85,6 +98,9 @@ class MNIST(Dataset[tuple[Any, Any]]):
             if len(paths) == len(names):
                 return paths
         return []
+
+    def _owner(self, paths: list[Path]) -> str:
+        return _OPENINGS.get("".join(map(str, read_idx(paths[1], 1)[:10])), self._name)
 
     def _download(self) -> None:
         import pooch

@@ -69,7 +69,7 @@ def fit(
     scheduler: Any = None,
     shuffle: bool = True,
     on_epoch: Callable[[History], object] | None = None,
-    progress: bool = True,
+    progress: bool | None = True,
     compile: bool = False,
 ) -> History:
     """Train the model on x and y, or on a dataset of pairs, and leave it in eval mode.
@@ -81,6 +81,8 @@ def fit(
     with the weights of the epoch whose validation `monitor` ("loss" or "accuracy") was best, and
     training stops after `patience` epochs without a gain of `min_delta`. With no validation,
     patience watches the training loss, and the last weights stay.
+
+    `progress=None` shows the bar only on a terminal.
     """
     check_count("epochs", epochs)
     check_count("batch_size", batch_size)
@@ -101,7 +103,9 @@ def fit(
 
     history, best = History(), _Best(model, keep_best and bool(held_out), min_delta)
     start, limit = time.perf_counter(), math.inf
-    bar = tqdm(total=epochs, unit="epoch", disable=not progress, leave=False)
+    bar = tqdm(
+        total=epochs, unit="epoch", disable=None if progress is None else not progress, leave=False
+    )
     try:
         model.train()
         for epoch in range(1, epochs + 1):
@@ -128,7 +132,7 @@ def fit(
                 )
             elif scheduler is not None:
                 scheduler.step()
-            if progress:
+            if not bar.disable:
                 bar.set_postfix_str(history.summary(), refresh=False)
                 bar.update()
             if on_epoch is not None:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..core import dtypes
-from .history import DivergenceError
 from ..core.random import private_stream
+from .history import DivergenceError
 
 Trial = tuple[Callable[[], Any], int]  # what to run, and its seed
 

@@ -1,0 +1,146 @@
+"""The command's options, and their defaults for each kind of data."""
+
+import argparse
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .. import __version__
+from ..models import ACTIVATIONS
+from ..training.loop import OPTIMIZERS
+
+POINTS, IMAGES = ("spirals", "xor", "moons", "blobs"), ("mnist", "fashion-mnist")
+MOST_LAYERS, MOST_WEIGHTS, MOST_POINTS = 100, 100_000_000, 10_000_000
+
+# Chosen on validation data, as (for points, for images).
+DEFAULTS: dict[str, tuple[Any, Any]] = {
+    "hidden": ([64, 64], [512, 256]),
+    "dropout": ([0.0], [0.1]),
+    "epochs": (60, 12),
+    "batch_size": (64, 256),
+    "train_size": (2000, None),
+}
+ADAMW_DECAY = (0.01, 0.1)
+LEARNING_RATES = {
+    "adamw": (0.01, 0.003),
+    "adam": (0.01, 0.003),
+    "sgd": (0.3, 0.3),
+    "momentum": (0.05, 0.05),
+    "rmsprop": (0.003, 0.001),
+    "adagrad": (0.1, 0.02),
+    "adadelta": (1.0, 1.0),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"tinygrad-mlp: error: {message}. See {self.prog} --help.\n")
+
+
+def _number(kind: type, low: float, below: float, wanted: str) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        try:
+            if low <= kind(text) < below:
+                return kind(text)
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"needs {wanted}, but got {text!r}")
+
+    return convert
+
+
+def _several(convert: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    """Lists are typed as 64 64, as 64,64 and as [64, 64]."""
+    return lambda text: [convert(part) for part in text.strip("[]()").replace(",", " ").split()]
+
+
+_count = _number(int, 1, math.inf, "a whole number above 0")
+_seed = _number(int, 0, 2**32, "a whole number from 0 to 4294967295")
+_rate = _number(float, 0, 1, "rates from 0 to below 1, such as 0.2")
+_positive = _number(float, math.ulp(0), math.inf, "a number above 0, such as 0.01")
+_amount = _number(float, 0, math.inf, "a number of at least 0, such as 0.01")
+
+
+def _folder(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="tinygrad-mlp", description="Train an MLP, or see how one learns.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="{train,explain}")
+    about = "train an MLP and a linear classifier side by side, and write a report"
+    train = commands.add_parser("train", help=about, description=about)
+
+    def option(name: str, help: str, **details: Any) -> None:
+        if pair := DEFAULTS.get(name[2:].replace("-", "_")):
+            points, images = (as_typed(value or "all") for value in pair)
+            help += f" (default: {points} for points, {images} for images)"
+        elif "default" in details:
+            help += " (default: %(default)s)"
+        if "choices" in details:
+            details["type"] = str.lower
+        train.add_argument(name, help=help, **details)
+
+    option("--data", "what to learn", choices=POINTS + IMAGES, default="spirals")
+    option(
+        "--data-dir", "folder with the images, or to download them to (default: data)", type=_folder
+    )
+    option("--hidden", "width of each hidden layer", type=_several(_count), nargs="+")
+    option("--activation", "after each hidden layer", choices=ACTIVATIONS, default="relu")
+    option("--dropout", "one rate, or one for each hidden layer", type=_several(_rate), nargs="+")
+    option("--optimizer", "momentum is SGD with 0.9", choices=OPTIMIZERS, default="adamw")
+    option("--lr", "learning rate (default: one that suits the optimizer)", type=_positive)
+    option("--schedule", "of the learning rate", choices=("cosine", "constant"), default="cosine")
+    option("--weight-decay", "of weights, not biases (default: 0, but for adamw)", type=_amount)
+    option("--epochs", "passes over the training rows", type=_count)
+    option("--batch-size", "rows in each step", type=_count)
+    option("--train-size", "rows to train on", type=_count)
+    option("--seed", "decides data, weights, order and dropout", type=_seed, default=0)
+    option("--compile", "compile the training step", action="store_true")
+
+    about = "write a page that steps through backpropagation in an XOR net, and that step as NumPy"
+    explain = commands.add_parser("explain", help=about, description=about)
+    explain.add_argument("--seed", type=_seed, default=0, help="decides the weights (default: 0)")
+    for command in (train, explain):
+        command.add_argument("--out", type=_folder, help="folder (default: a new one in runs)")
+    return parser
+
+
+def as_typed(value: Any) -> str:
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    """The options, checked, with every default filled in."""
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if options.command != "train":
+        return options
+    images = options.data in IMAGES
+    for name in ("hidden", "dropout"):
+        if (given := getattr(options, name)) is not None:
+            setattr(options, name, [value for part in given for value in part])
+    for name, pair in {
+        **DEFAULTS,
+        "lr": LEARNING_RATES[options.optimizer],
+        "weight_decay": ADAMW_DECAY if options.optimizer == "adamw" else (0.0, 0.0),
+    }.items():
+        if getattr(options, name) is None:
+            setattr(options, name, pair[images])
+
+    layers = len(options.hidden)
+    weights = sum(a * b for a, b in pairwise([784 if images else 2, *options.hidden, 10]))
+    if not 1 <= layers <= MOST_LAYERS or weights > MOST_WEIGHTS:
+        parser.error(
+            f"--hidden takes 1 to {MOST_LAYERS} widths, with {MOST_WEIGHTS:,} weights at most"
+        )
+    if len(options.dropout) not in (1, layers):
+        parser.error(f"--dropout takes one rate, or one for each of the {layers} hidden layers")
+    if not images and options.train_size > MOST_POINTS:
+        parser.error(f"--train-size is {MOST_POINTS:,} at most")
+    if not images and options.data_dir is not None:
+        parser.error("--data-dir holds images, so add --data mnist or --data fashion-mnist")
+    return options
