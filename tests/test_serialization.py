@@ -141,6 +141,7 @@ def test_nesting_limit():
         (nn.Linear(1, 1).state_dict, "brackets"),
         ({"path": Path()}, "Convert it"),
         (np.array(["a"]), "Convert it"),
+        (np.ma.array([1], mask=True), "Convert it"),
     ],
 )
 def test_what_cannot_be_saved_leaves_the_old_file(x, words, tmp_path):

@@ -95,7 +95,7 @@ def _encode(x: Any, path: tuple[Any, ...], stored: dict[str, Array]) -> Any:
     if isinstance(x, Tensor):
         kind = "parameter" if isinstance(x, Parameter) else "tensor"
         return {kind: [_store(x._values(), path, stored), x.requires_grad]}
-    if isinstance(x, np.ndarray) and x.dtype.kind in "biuf":
+    if type(x) in (np.ndarray, np.memmap) and x.dtype.kind in "biuf":  # a mask would be lost
         return {"array": _store(x, path, stored)}
     if isinstance(x, dtypes.dtype):
         return {"dtype": x.name}

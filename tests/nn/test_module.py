@@ -70,6 +70,9 @@ def test_parts_keep_their_kind():
     layer.running_var = Parameter(torch.ones(2))
     assert list(dict(layer.named_parameters())) == ["weight", "bias", "running_var"]
     assert list(dict(layer.named_buffers())) == ["running_mean", "num_batches_tracked", "start"]
+    del layer.start
+    layer.start = torch.ones(2)
+    assert "start" not in layer.state_dict()
 
 
 def test_lazy_layer_trains_with_an_optimizer_made_before_it_had_a_shape():
@@ -115,6 +118,8 @@ def test_losses_by_hand():
     x, target = torch.tensor([0.5, 3.0]), torch.zeros(2)
     assert F.huber_loss(x, target, "none").tolist() == [0.125, 2.5]
     assert F.mse_loss(x, target, size_average=False).item() == 9.25
+    rare = nn.BCEWithLogitsLoss(pos_weight=torch.tensor(1e-6))
+    assert rare(torch.tensor([-30.0]), torch.ones(1)).item() == pytest.approx(3e-5, rel=1e-5)
 
 
 def test_clipping_by_hand():

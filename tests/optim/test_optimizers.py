@@ -2,6 +2,7 @@ import copy
 import io
 import pickle
 
+import numpy as np
 import pytest
 
 import tinygrad_mlp as torch
@@ -95,6 +96,15 @@ def test_loading_copies_the_state(algorithm):
     other = algorithm(twin.parameters())
     other.load_state_dict(optimizer.state_dict())
     assert train(twin, other) == train(model, optimizer)
+
+
+def test_a_schedule_of_ones_own():
+    class Warmup(lr_scheduler._LRScheduler):
+        def get_lr(self):
+            return np.array(self.base_lrs) * min(self.last_epoch / 2, 1)
+
+    scheduler = Warmup(optim.SGD([torch.ones(1)], lr=4))
+    assert [float(advance(scheduler)) for _ in range(4)] == [0, 2, 4, 4]
 
 
 def test_a_parameter_list_can_be_given_as_it_is():

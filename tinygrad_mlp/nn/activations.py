@@ -33,7 +33,7 @@ class ReLU(Module):
         return F.relu(input, self.inplace)
 
     def extra_repr(self) -> str:
-        return "inplace=True" * self.inplace
+        return "inplace=True" * bool(self.inplace)
 
 
 class LeakyReLU(Module):
@@ -46,7 +46,7 @@ class LeakyReLU(Module):
         return F.leaky_relu(input, self.negative_slope, self.inplace)
 
     def extra_repr(self) -> str:
-        return f"negative_slope={self.negative_slope}" + ", inplace=True" * self.inplace
+        return f"negative_slope={self.negative_slope}" + ", inplace=True" * bool(self.inplace)
 
 
 class PReLU(Module):
@@ -78,7 +78,7 @@ class ELU(Module):
         return F.elu(input, self.alpha, self.inplace)
 
     def extra_repr(self) -> str:
-        return f"alpha={self.alpha}" + ", inplace=True" * self.inplace
+        return f"alpha={self.alpha}" + ", inplace=True" * bool(self.inplace)
 
 
 class GELU(Module):
@@ -104,7 +104,7 @@ class SiLU(Module):
         return F.silu(input, self.inplace)
 
     def extra_repr(self) -> str:
-        return "inplace=True" * self.inplace
+        return "inplace=True" * bool(self.inplace)
 
 
 class Softplus(Module):

@@ -8,7 +8,6 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..core import dtypes
-from ..core.apply import wrap
 from ..core.creation import zeros
 from ..core.errors import ShapeError, warn_once
 from ..core.grad_mode import no_grad
@@ -119,6 +118,11 @@ class Module:
         elif name in self._buffer_is_saved and not isinstance(value, Tensor | None):
             raise TypeError(f"The buffer {name!r} must be a Tensor, not {type(value).__name__}.")
         object.__setattr__(self, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        object.__delattr__(self, name)
+        if name in self._buffer_is_saved:
+            self._buffer_is_saved = {k: v for k, v in self._buffer_is_saved.items() if k != name}
 
     if TYPE_CHECKING:
 
@@ -236,7 +240,7 @@ class Module:
             raise TypeError("A module can only be converted to a floating-point dtype.")
         for tensor in [*self.parameters(), *self.buffers()]:
             if tensor.is_floating_point():
-                tensor.data = wrap(tensor._array).to(*targets, **options)
+                tensor.data = Tensor.detach(tensor).to(*targets, **options)
         return self
 
     def float(self) -> Self:

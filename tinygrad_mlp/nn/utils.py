@@ -13,6 +13,8 @@ from ..kernels.primitives import sum_of_squares
 from ..kernels.registry import Array
 from .containers import ParameterList
 
+__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     if hasattr(parameters, "forward") and not isinstance(parameters, ParameterList):

@@ -72,7 +72,7 @@ class LRScheduler:
             )
         self._step_count += 1
         self.last_epoch += 1
-        self._set_rates(self.get_lr())
+        self._set_rates(list(self.get_lr()))
 
     def state_dict(self) -> dict[str, Any]:
         """Where the schedule stands. The present rates are in the optimizer's state."""

@@ -61,4 +61,4 @@ for step in range(12):
     if step % 3 == 0:
         print(f"{step} loss {loss.item():.5e} kappa {net.kappa.item():.5f}")
 u = net(points[:, :1], points[:, 1:])
-print((torch.linalg.norm(u - measured) / torch.linalg.norm(measured)).data.cpu().numpy())
+print((torch.linalg.norm(u - measured, 2) / torch.linalg.norm(measured, 2)).data.cpu().numpy())

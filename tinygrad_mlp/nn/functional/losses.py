@@ -353,8 +353,9 @@ def binary_cross_entropy_with_logits(
         )
     if weight is None and pos_weight is None:
         return apply(kernel, logits, target, reduction=reduction)
-    each = apply(kernel, logits, target, reduction="none")
-    if pos_weight is not None:
-        require_tensor(pos_weight, "pos_weight")
-        each = each - _weighted(target * logsigmoid(logits), pos_weight - 1)
+    if pos_weight is None:
+        each = apply(kernel, logits, target, reduction="none")
+    else:
+        positives = _weighted(target * logsigmoid(logits), pos_weight)
+        each = (target - 1) * logsigmoid(-logits) - positives
     return _reduce(_weighted(each, weight), reduction)
