@@ -75,6 +75,8 @@ T.tensor([]), T.tensor([[], []]), T.tensor(3), T.tensor(True), T.tensor((1, 2.5)
 T.tensor([np.float32(1), 2.0]), T.tensor([np.float64(1), 2.0]), T.tensor(np.float64(2)), T.tensor([True, 2])
 T.tensor([T.tensor(1.0), T.tensor(2.0)]), T.tensor([np.ones(2), np.zeros(2)]), T.tensor([s, s]), T.tensor(x)
 T.tensor([1.9, -1.9], dtype=T.long), T.tensor(data=[0, 2], dtype=T.bool), T.tensor([0.1], dtype=T.double)
+T.tensor([v[:1], v[1:2]]), T.tensor([[0, s], [x[:1, :1], 1.5]]), T.tensor([d[:1]]), T.tensor((k[:1], k[0]))
+h = x * 1; a = T.Tensor(h); a *= 2; h += y; a, h, T.FloatTensor(v), T.Tensor(i), T.Tensor(d)
 T.tensor([1], dtype=float), T.tensor([1.5], dtype=int), T.tensor([1.0], device="cpu", requires_grad=True)
 a = np.zeros(2); b, z, w = T.from_numpy(a), T.as_tensor(a), T.tensor(a); a += 1; b, z, w
 T.as_tensor(x) is x, T.as_tensor(x, dtype=T.float64), T.as_tensor([1, 2]), T.as_tensor(np.ones(2), dtype=T.float)
@@ -253,7 +255,7 @@ x.view(5) | x.T.view(-1) | x.reshape(-1, -1) | x.reshape(-2, 4) | x.reshape(6.0,
 x.expand(6, 4) | x.expand(4) | v.expand(-1, 4) | x.repeat(2) | v.repeat(-1) | c.flatten(2, 1) | x.split([1, 1]) | x.split(0) | x.chunk(0) | s.unbind()
 T.cat([]) | T.cat(x) | T.cat([x, v]) | T.cat([s, s]) | T.cat([x, y.T]) | T.stack([x, v]) | T.stack([1, 2]) | x.gather(1, k) | v.gather(0, i) | v.gather(0, p) | v.gather(0, m) | x.index_select(0, i) | x.index_select(1, m)
 x[3] | x[0, 0, 0] | x[1.0] | x[v] | x[::-1] | x[m] | x[k + 1] | x[k, i] | s[0] | x["a"] | c[0, 0, 0, k] | x[:1.5]
-x.add_(1) | x[0].zero_() | x.T.mul_(2) | x.normal_() | i.div_(2) | (v * 1).add_(x) | i.exp_() | m.add_(1) | (v * 1).expand(2, 4).add_(1) | T.ones(2).copy_(v) | T.ones(2).fill_(T.ones(2)) | i.normal_() | (v * 1).clamp_(x)
+x.add_(1) | x[0].zero_() | x.T.mul_(2) | x.normal_() | i.div_(2) | (v * 1).add_(x) | i.exp_() | m.add_(1) | (v * 1).expand(2, 4).add_(1) | T.ones(2).copy_(v) | T.ones(2).fill_(T.ones(2)) | i.normal_() | i.fill_(nan) | u.fill_(300) | (v * 1).clamp_(x)
 x.item() | float(v) | bool(e) | len(s) | list(s) | [1][s] | x.numpy() | np.asarray(x) | copy.deepcopy(x * 1) | (x * 1).requires_grad_(False) | f"{v:.2f}"
 x.backward() | i.sum().backward() | grad(x.sum(), y) | grad(x.sum(), i) | grad(x, x) | i.retain_grad() | i.register_hook(print) | setattr(x, "grad", v) | setattr(x, "data", 1)
 T.autograd.functional.hessian(T.exp, v) | T.autograd.functional.jacobian(lambda a, b: a * 2, (v, p), strict=True) | T.autograd.gradcheck(T.exp, d.data)

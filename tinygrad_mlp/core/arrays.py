@@ -8,12 +8,14 @@ from ..kernels.registry import Array
 from . import dtypes
 from .grad_mode import no_grad
 
+_NUMBERS = {float, int, bool}
+
 
 def from_data(data: Any, dtype: Any = None) -> Array:
     """A new array from a number, nested lists, an array or a tensor."""
     with no_grad():
         try:
-            array = np.array(data, order="C")
+            array = np.array(_with_scalars(data), order="C")
         except ValueError:
             raise ValueError("Cannot make a tensor from rows of different lengths.") from None
     if array.dtype.kind == "O" and isinstance(data, np.ndarray):
@@ -42,11 +44,21 @@ def from_data_or_size(arguments: tuple[Any, ...], dtype: dtypes.dtype) -> Array:
     return np.zeros(arguments or 0, dtype.numpy)
 
 
+def _with_scalars(data: Any) -> Any:
+    """In a list, a tensor of one element counts as a number, whatever its shape."""
+    if not isinstance(data, list | tuple) or set(map(type, data)) <= _NUMBERS:
+        return data
+    return [
+        x._values().reshape(()) if hasattr(x, "_array") and x.numel() == 1 else _with_scalars(x)
+        for x in data
+    ]
+
+
 def _has_float64(data: Any) -> bool:
     """Whether any of the data asks for float64, which Python's own floats do not."""
     if isinstance(data, list | tuple):
-        return not set(map(type, data)) <= {float, int, bool} and any(map(_has_float64, data))
-    if type(data) in (float, int, bool):
+        return not set(map(type, data)) <= _NUMBERS and any(map(_has_float64, data))
+    if type(data) in _NUMBERS:
         return False
     return bool(np.asarray(data._values() if hasattr(data, "_array") else data).dtype == np.float64)
 

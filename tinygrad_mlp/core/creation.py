@@ -78,6 +78,8 @@ class _TypedTensor(type):
     dtype: dtypes.dtype
 
     def __call__(cls, *data: Any) -> Tensor:
+        if len(data) == 1 and isinstance(data[0], Tensor):
+            return data[0].to(cls.dtype)[...]
         return wrap(arrays.from_data_or_size(data, cls.dtype))
 
     def __instancecheck__(cls, x: Any) -> bool:

@@ -59,6 +59,8 @@ def assign(target: Tensor, key: Key, arrays: tuple[Tensor, ...], values: Any) ->
         return tracer.at_once(assign, target, key, arrays, values)  # type: ignore[no-any-return]
     values, dtype = ops.as_operand(values), target._array.dtype
     if isinstance(values, int | float):
+        if dtype.kind in "iu" and not np.iinfo(dtype).min <= values <= np.iinfo(dtype).max:
+            raise RuntimeError(f"{values} does not fit into a {target.dtype} tensor.")
         values = ops.wrap(quiet().run(np.array(values).astype, dtype))
     values = ops.cast(values, dtype)
     if _must_record(target, values):

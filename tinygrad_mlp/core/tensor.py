@@ -87,8 +87,13 @@ class Tensor:
 
     def __init__(self, *data: Any) -> None:
         """Floats from data, as in Tensor([1, 2]), or zeros of a size, as in Tensor(2, 3)."""
-        self._array = arrays.from_data_or_size(data, dtypes.get_default_dtype())
         self._node = self._grad = self._base = None
+        if len(data) == 1 and isinstance(data[0], Tensor):  # a view, so the graph goes on
+            view = data[0][...]
+            self._array, self._node, self._base = view._values(), view._node, view._base
+            vars(self).update(vars(view))
+        else:
+            self._array = arrays.from_data_or_size(data, dtypes.get_default_dtype())
 
     # What it is
 
@@ -738,7 +743,9 @@ class Tensor:
     def sort(self, dim: py.int = -1, descending: py.bool = False, stable: py.bool = True) -> Found:
         return reducing.sort(self, dim, descending)
 
-    def argsort(self, dim: py.int = -1, descending: py.bool = False) -> Tensor:
+    def argsort(
+        self, dim: py.int = -1, descending: py.bool = False, stable: py.bool = True
+    ) -> Tensor:
         return reducing.sort(self, dim, descending).indices
 
     def topk(
