@@ -16,9 +16,9 @@ MOST_LAYERS, MOST_WEIGHTS, MOST_POINTS = 100, 100_000_000, 10_000_000
 
 # Chosen on validation data, as (for points, for images).
 DEFAULTS: dict[str, tuple[Any, Any]] = {
-    "hidden": ([64, 64], [512, 256]),
+    "hidden": ([64, 64], [256, 256]),
     "dropout": ([0.0], [0.1]),
-    "epochs": (60, 12),
+    "epochs": (60, 15),
     "batch_size": (64, 256),
     "train_size": (2000, None),
 }

@@ -66,7 +66,7 @@ def _points(options: Namespace) -> Data:
     sizes = (TEST_POINTS, VALIDATION_POINTS, options.train_size)
     test, validation, train = (TensorDataset(*make(n)) for n in sizes)
     classes = [str(label) for label in range(max(test.tensors[1].tolist()) + 1)]
-    name = "XOR" if options.data == "xor" else options.data.capitalize()
+    name = "XOR" if options.data == "xor" else options.data
     return Data(name, classes, train, validation, test)
 
 

@@ -18,7 +18,7 @@ from ..core.tensor import Tensor
 from .cross_validation import hold_out
 from .history import DivergenceError, History, Interrupted
 from .metrics import Loss, Task
-from .samples import Samples, samples_of
+from .samples import Samples, is_dataset, samples_of
 
 Step = Callable[..., Tensor]
 
@@ -216,8 +216,8 @@ def _split(
         labels = samples.targets.ravel() if task.classifies else None
         kept, held = hold_out(len(samples), float(validation), rng, labels)
         return samples.part(kept), samples.part(held)
-    is_pair = isinstance(validation, tuple | list) and len(validation) == 2
-    held_out = samples_of(task.model, *(validation if is_pair else [validation]))
+    parts = [validation] if is_dataset(validation) else validation
+    held_out = samples_of(task.model, *(parts if isinstance(parts, tuple | list) else [parts]))
     if held_out.targets is None:
         raise TypeError("validation is a fraction, a pair (x, y) or a dataset of pairs.")
     task.prepare(held_out)

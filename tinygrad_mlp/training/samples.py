@@ -44,7 +44,7 @@ def as_array(data: Any) -> Array:
     return data.detach().numpy() if isinstance(data, Tensor) else np.asarray(data)
 
 
-def _is_dataset(data: Any) -> bool:
+def is_dataset(data: Any) -> bool:
     if isinstance(data, list):
         return bool(data) and isinstance(data[0], tuple) and np.ndim(data[0][0]) > 0
     return hasattr(data, "__getitem__") and not hasattr(data, "shape") and type(data) is not tuple
@@ -62,7 +62,7 @@ def samples_of(model: Module, x: Any, y: Any = None, weights: Any = None) -> Sam
             return array.astype(np.int64, copy=False)
         return array.astype(floats, copy=False)
 
-    if y is None and _is_dataset(x):
+    if y is None and is_dataset(x):
         n, gather = len(x), gatherer(x)
         fetch = gather or (lambda rows: default_collate([x[i] for i in rows.tolist()]))
         y = _targets_of(fetch, n)
@@ -82,15 +82,20 @@ def samples_of(model: Module, x: Any, y: Any = None, weights: Any = None) -> Sam
         y = _numbers("y", y, lambda a: a.astype(floats if a.dtype.kind == "f" else np.int64))
         if len(y) != n:
             raise ValueError(f"x has {n} rows, but y has {len(y)}. Give one target for each row.")
-    if weights is not None:
-        weights = _numbers("sample_weight", weights, lambda a: a.astype(np.float64))
-        if weights.shape != (n,) or weights.min() < 0 or not weights.any():
-            raise ValueError(
-                f"sample_weight needs a weight for each of the {n} rows, none negative and not "
-                f"all zero, but has shape {weights.shape} and a least value of {weights.min()}."
-            )
+    if (weights := checked_weights(weights, n)) is not None:
         weights = (weights / weights.mean()).astype(floats)
     return Samples(inputs, y, weights, np.arange(n))
+
+
+def checked_weights(weights: Any, n: int) -> Array:
+    if weights is None:
+        return None
+    weights = _numbers("sample_weight", weights, lambda a: a.astype(np.float64))
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight needs shape ({n},), a weight a row, not {weights.shape}.")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must have no negative weight, and cannot be all zero.")
+    return weights
 
 
 def _targets_of(fetch: Callable[[Array], Any], n: int) -> Array:
@@ -107,7 +112,11 @@ def _targets_of(fetch: Callable[[Array], Any], n: int) -> Array:
 
 def _numbers(name: str, data: Any, convert: Callable[[Array], Array]) -> Array:
     array = as_array(data)
-    if array.dtype.kind == "O" and not any(isinstance(item, str) for item in array.flat):
+    if (
+        array.ndim
+        and array.dtype.kind == "O"
+        and not any(isinstance(item, str) for item in array.flat)
+    ):
         array = array.astype(np.float64)  # a table whose columns differ in type
     if array.dtype.kind not in "biuf" or array.ndim == 0:
         raise TypeError(
