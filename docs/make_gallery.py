@@ -24,7 +24,8 @@ def diamond():
     x, w = torch.tensor(0.5, requires_grad=True), torch.tensor(3.0, requires_grad=True)
     h = x * w
     left, right = h.tanh(), h**2
-    return left * right, None, {"x": x, "w": w, "h": h, "left": left, "right": right}
+    loss = left * right
+    return loss, None, {"x": x, "w": w, "h": h, "left": left, "right": right, "loss": loss}
 
 
 def xor():
@@ -149,8 +150,9 @@ def main():
     for make in (graphs, pages, plots):
         for name, data in make(mnist):
             image = Image.open(io.BytesIO(data)).convert("RGB")
-            small = image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-            small.save(arguments.out / f"{name}.png", optimize=True)
+            if name != "deep-sigmoid":  # which needs all its colours
+                image = image.quantize(256, dither=Image.Dither.NONE)
+            image.save(arguments.out / f"{name}.png", optimize=True)
     film(arguments.out / "learning.gif")
 
 

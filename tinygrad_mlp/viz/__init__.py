@@ -1,18 +1,45 @@
 """Pictures: of the graph, of backpropagation step by step, and of training."""
 
-from .animation import decision_animation as decision_animation
-from .diagnostics import (
-    activation_functions as activation_functions,
-    activation_histograms as activation_histograms,
-    gradient_flow as gradient_flow,
-    weight_images as weight_images,
-)
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
 from .drawing import draw as draw
 from .page import Walkthrough as Walkthrough, walkthrough as walkthrough
-from .probes import GradientLog as GradientLog
-from .results import (
-    confusion_matrix as confusion_matrix,
-    decision_regions as decision_regions,
-    learning_curves as learning_curves,
-    sweep_curves as sweep_curves,
-)
+
+# These bring in matplotlib, which is slow to load and which the graph does not need.
+_PLOTS = {
+    "animation": ("decision_animation",),
+    "diagnostics": (
+        *("activation_functions", "activation_histograms"),
+        *("gradient_flow", "weight_images"),
+    ),
+    "probes": ("GradientLog",),
+    "results": ("confusion_matrix", "decision_regions", "learning_curves", "sweep_curves"),
+}
+_HOMES = {name: module for module, names in _PLOTS.items() for name in names}
+
+if TYPE_CHECKING:
+    from .animation import decision_animation as decision_animation
+    from .diagnostics import (
+        activation_functions as activation_functions,
+        activation_histograms as activation_histograms,
+        gradient_flow as gradient_flow,
+        weight_images as weight_images,
+    )
+    from .probes import GradientLog as GradientLog
+    from .results import (
+        confusion_matrix as confusion_matrix,
+        decision_regions as decision_regions,
+        learning_curves as learning_curves,
+        sweep_curves as sweep_curves,
+    )
+else:
+    __all__ = ["Walkthrough", "draw", "walkthrough", *_HOMES]
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"viz has no {name!r}. It has {', '.join(sorted(__all__))}.")
+        return getattr(_import_module(f".{_HOMES[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -81,8 +81,10 @@ def to_picture(diagram: Diagram, walk: Walk | None, most: int, direction: str | 
         edge_attr={"fontname": FONT, "color": labels.LINE, "arrowsize": "0.7", "penwidth": "1.2"},
         format="svg",
     )
-    if len(diagram.arrows) > 200:  # trade the last bit of polish for time
-        picture.attr(nslimit="2", mclimit="0.3")
+    if sum(length**2 for length in diagram.lengths()) > 20_000:
+        picture.attr(splines="line")  # bending long edges around the nodes would take minutes
+    if sum(diagram.lengths()) > 500:
+        picture.attr(nslimit="1", mclimit="0.1")
 
     inside: dict[Call | None, dict[Card | Call, None]] = defaultdict(dict)
     for card in diagram.cards:
@@ -114,7 +116,9 @@ def to_picture(diagram: Diagram, walk: Walk | None, most: int, direction: str | 
                 graph.subgraph(inner)
 
     fill(picture, None, 0)
-    leftward = {pair for row in rows[1::2] for pair in pairwise(row)}
+    # Graphviz puts the tail of a level edge on the left, so the others are given in reverse.
+    left_to_right = [row[::-1] if index % 2 else row for index, row in enumerate(rows)]
+    leftward = {(right, left) for row in left_to_right for left, right in pairwise(row)}
     leftward |= {(flank[1], card) for card, flank in flanks.items() if len(flank) == 2}
     for arrow in diagram.arrows:
         style = _arrow_style(arrow, shares.get(arrow))
@@ -176,7 +180,7 @@ def _arrow_style(arrow: Arrow, share: Array) -> dict[str, str]:
     style = {"id": arrow.id}
     if not arrow.tensor.needs_grad:
         style["style"] = "dashed"
-    if arrow.tail.row or arrow.uses[0].role == "x":
+    if arrow.head.row == arrow.tail.row + 1 and (arrow.tail.row or arrow.uses[0].role == "x"):
         style["weight"] = "8"  # keeps the main path straight
     if share is not None:
         size = norm(share)
@@ -195,7 +199,9 @@ def _snake(diagram: Diagram) -> list[list[Card]]:
         return []
     chain.insert(0, next(arrow.tail for arrow in diagram.arrows if arrow.head is chain[0]))
     width = LONGEST_ROW - 2
-    return [chain[start : start + width] for start in range(0, len(chain), width)]
+    rows = [chain[start : start + width] for start in range(0, len(chain), width)]
+    rows[-1] += [a.tail for a in diagram.arrows if a.head is chain[-1] and not a.tail.row][:1]
+    return rows
 
 
 def _hold_rows(picture: Picture, rows: list[list[Card]]) -> None:

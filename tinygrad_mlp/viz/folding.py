@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from .graph import SMALLER_GRAPH, Call, Use, Vertex
 
 FOLD_ABOVE = 60
-MAX_CARDS = 500
+MAX_CARDS, MAX_ARROWS = 1_000, 2_000
 # Layout time grows with the arrows' total length, counted in the rows of cards that they pass.
-MAX_ARROW_LENGTH = 4_000
+MAX_ARROW_LENGTH = 20_000
 
 
 @dataclass(eq=False)
@@ -38,12 +38,16 @@ class Diagram:
     arrows: list[Arrow]
     output: Vertex
 
-    def fits(self) -> bool:
-        length = sum(
+    def lengths(self) -> list[int]:
+        """Of the arrows, in rows. A leaf with one use moves up to its user."""
+        return [
             arrow.head.row - arrow.tail.row if len(arrow.tensor.uses) > 1 or arrow.tail.row else 1
             for arrow in self.arrows
-        )
-        return len(self.cards) <= MAX_CARDS and length <= MAX_ARROW_LENGTH
+        ]
+
+    def fits(self) -> bool:
+        small = len(self.cards) <= MAX_CARDS and len(self.arrows) <= MAX_ARROWS
+        return small and sum(map(abs, self.lengths())) <= MAX_ARROW_LENGTH
 
 
 def arrange(vertices: list[Vertex], depth: int | None, fold_above: int = FOLD_ABOVE) -> Diagram:
@@ -65,7 +69,8 @@ def arrange(vertices: list[Vertex], depth: int | None, fold_above: int = FOLD_AB
     folding = "Pass a smaller depth= to fold modules." if depth and deepest else ""
     raise ValueError(
         f"This picture would have {len(diagram.cards):,} nodes and {len(diagram.arrows):,} edges. "
-        f"The limit is {MAX_CARDS} nodes, and fewer if many edges are long. "
+        f"The limit is {MAX_CARDS:,} nodes and {MAX_ARROWS:,} edges, "
+        "and less if many edges are long. "
         f"{folding or 'Put repeated parts in an nn.Module, which folds into one node.'} "
         f"{SMALLER_GRAPH}"
     )

@@ -1,11 +1,9 @@
 """The engine's graph as a reader wants it: with names, roles, modules and values."""
 
-import inspect
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,10 +14,11 @@ from ..core.views import current_node
 from ..engine import memory
 from ..engine.modes import Scope
 from ..engine.node import Forgotten, Node
-from ..kernels.registry import Array, Kernel, Shape
+from ..kernels.registry import Array, Shape
 from ..nn import Module, Parameter
+from .sources import operand_name
 
-MAX_TENSORS = 20_000
+MAX_TENSORS = 10_000
 SMALLER_GRAPH = (
     "Draw an earlier tensor, run fewer steps of a loop, or `.detach()` what need not be shown."
 )
@@ -79,16 +78,7 @@ class Use(NamedTuple):
     @property
     def role(self) -> str:
         """The kernel's own name for this operand."""
-        names, rest = _operand_names(self.user.source.kernel)
-        extra = self.position - len(names)
-        return names[self.position] if extra < 0 else f"{rest}[{extra}]"
-
-
-@lru_cache(maxsize=256)
-def _operand_names(kernel: Kernel) -> tuple[list[str], str]:
-    parameters = inspect.signature(kernel).parameters.values()
-    rest = [p.name for p in parameters if p.kind is p.VAR_POSITIONAL]
-    return [p.name for p in parameters if p.kind < p.VAR_POSITIONAL], "".join(rest)
+        return operand_name(self.user.source.kernel, self.position)
 
 
 def capture(
@@ -107,6 +97,8 @@ def capture(
         if vertex.kind != "operation":
             _place(vertex)
         vertex.value = _value_at_the_time(vertex)
+    if vertices[-1].value is None and not memory.changed(output._array, vertices[-1].source.time):
+        vertices[-1].value = output._array
     _label(vertices)
     return vertices
 
@@ -121,11 +113,14 @@ def _operations(output: Tensor) -> list[Node]:
             "without detach() or item(). A gradient has a graph only with create_graph=True."
         )
     found, stack = {output.grad_fn}, [output.grad_fn]
+    constants = 0
     while stack:
-        parents = set(stack.pop().parents()) - found
+        node = stack.pop()
+        constants += sum(isinstance(x, np.ndarray | Forgotten) for x in node.operands)
+        parents = set(node.parents()) - found
         found |= parents
         stack += parents
-        if len(found) > MAX_TENSORS:
+        if len(found) + constants > MAX_TENSORS:
             raise ValueError(
                 f"This graph has more than {MAX_TENSORS:,} nodes, too many to show. {SMALLER_GRAPH}"
             )
@@ -243,7 +238,8 @@ def _label(vertices: list[Vertex]) -> None:
             fallback = role if telling else "tensor" if vertex.needs_grad else "data"
         vertex.label = vertex.name or fallback
     totals, seen = Counter(vertex.label for vertex in vertices), Counter[str]()
+    names = Counter(vertex.name for vertex in vertices if vertex.name)
     for vertex in vertices:
-        if totals[vertex.label] > 1 and not vertex.name:
+        if totals[vertex.label] > 1 and names[vertex.name] != 1:
             seen[vertex.label] += 1
             vertex.label += f" #{seen[vertex.label]}"

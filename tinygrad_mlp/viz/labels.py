@@ -12,6 +12,8 @@ from .numbers import SCALE, colour, norm, number, printed, shape_text
 
 INK, MUTED, LINE = "#1f2937", "#5f6b7c", "#98a2b3"
 LONGEST_NAME = 120
+# Graphviz measures text at whole pixels. These sizes round up, so text also fits in a browser.
+TITLE, BODY, SMALL = 14, 11, 8
 
 SYMBOLS = {
     arithmetic.add: "+",
@@ -48,7 +50,7 @@ def escape(words: str) -> str:
     return "<br/>".join(html.escape(line).replace("\\", "\\\\") for line in lines)
 
 
-def text(words: str, size: float = 10, ink: str = MUTED, bold: bool = False) -> str:
+def text(words: str, size: float = BODY, ink: str = MUTED, bold: bool = False) -> str:
     inner = f"<b>{escape(words)}</b>" if bold else escape(words)
     return f'<font point-size="{size}" color="{ink}">{inner}</font>'
 
@@ -61,14 +63,19 @@ def stack(parts: Iterable[str], attributes: str = 'cellpadding="1"') -> str:
     return table((f"<tr><td>{part}</td></tr>" for part in parts), attributes)
 
 
+def _values(array: Array, most: int) -> list[list[str]] | None:
+    rows = None if array is None else printed(array, most)
+    if rows and len(rows) == 1 and len(rows[0]) > 6:  # a long vector goes on in a second line
+        half = (len(rows[0]) + 1) // 2
+        return [rows[0][:half], rows[0][half:]]
+    return rows
+
+
 def grid(rows: list[list[str]]) -> str:
     if len(rows) == len(rows[0]) == 1:
         return text(rows[0][0], 12, INK)
-    if len(rows) == 1 and len(rows[0]) > 6:  # a long vector goes on in a second line
-        half = (len(rows[0]) + 1) // 2
-        rows = [rows[0][:half], rows[0][half:]]
     gap = '<td width="5"></td>'
-    cells = [[f'<td align="right">{text(x, 10, INK)}</td>' for x in row] for row in rows]
+    cells = [[f'<td align="right">{text(x, BODY, INK)}</td>' for x in row] for row in rows]
     return table(f"<tr><td></td>{gap.join(row)}<td></td></tr>" for row in cells)
 
 
@@ -80,7 +87,7 @@ def box_label(call: Call, downward: bool) -> str:
     """Where the path comes down through the middle, the box is widened to let it pass the title."""
     title = call_title(call)
     room = 20 + 6 * min(len(title), 30) if downward else 1
-    return "<" + table([f'<tr><td>{text(title, 11)}</td><td width="{room}"></td></tr>']) + ">"
+    return "<" + table([f'<tr><td>{text(title)}</td><td width="{room}"></td></tr>']) + ">"
 
 
 def _output_word(output: Vertex) -> str:
@@ -93,9 +100,9 @@ def card_label(card: Card, output: Vertex, gradients: Mapping[Vertex, Array], mo
     """`most` is the size of the largest tensor whose values are printed."""
     vertex, parts = card.vertices[-1], []
     if vertex is output:
-        parts.append(text(_output_word(vertex).upper(), 8, "#8a5a10", bold=True))
+        parts.append(text(_output_word(vertex).upper(), SMALL, "#8a5a10", bold=True))
     elif not card.folded and vertex.kind != "operation":
-        parts.append(text(vertex.kind.upper(), 8, LOOKS[vertex.kind][0], bold=True))
+        parts.append(text(vertex.kind.upper(), SMALL, LOOKS[vertex.kind][0], bold=True))
 
     if card.folded:
         title = call_title(card.folded)
@@ -103,11 +110,11 @@ def card_label(card: Card, output: Vertex, gradients: Mapping[Vertex, Array], mo
         title = vertex.operation if vertex.kind == "operation" and vertex.name else vertex.label
     if vertex.name and vertex.kind == "operation":
         title = f"{vertex.name} = {title}"
-    parts.append(text(title, 13, INK, bold=True))
+    parts.append(text(title, TITLE, INK, bold=True))
     if not card.folded and (detail := _detail(vertex)):
         parts.append(text(detail))
 
-    values = None if vertex.value is None else printed(vertex.value, most)
+    values = _values(vertex.value, most)
     if vertex.shape or not values:
         parts.append(text(shape_text(vertex.shape)))
     if values:
@@ -118,9 +125,9 @@ def card_label(card: Card, output: Vertex, gradients: Mapping[Vertex, Array], mo
     weights = [v for v in card.vertices if card.folded and v.kind == "parameter"]
     if weights:
         count = sum(math.prod(weight.shape) for weight in weights)
-        parts.append(text(f"{count:,} parameter{'s' * (count != 1)}", 10, LOOKS["parameter"][0]))
+        parts.append(text(f"{count:,} parameter{'s' * (count != 1)}", BODY, LOOKS["parameter"][0]))
     if sizes := [norm(gradients[weight]) for weight in weights if weight in gradients]:
-        parts.append(text(f"their ‖∇‖ {number(math.hypot(*sizes))}", 10, LOOKS["parameter"][0]))
+        parts.append(text(f"their ‖∇‖ {number(math.hypot(*sizes))}", BODY, LOOKS["parameter"][0]))
     return f"<{stack(parts)}>"
 
 
@@ -142,15 +149,15 @@ def plain_operands(vertex: Vertex) -> list[str]:
 
 def gradient_label(share: Array, most: int, upright: bool) -> str:
     """Graphviz sets the label of an upright edge off to the left, by half of its own height."""
-    values, size = printed(share, most), norm(share)
+    values, size = _values(share, most), norm(share)
     if values is None:
-        content = text(f"‖∇‖ {number(size)}", 10, INK)
+        content = text(f"‖∇‖ {number(size)}", BODY, INK)
     else:
-        content = text(f"∇ {values[0][0]}", 11, INK) if share.size == 1 else grid(values)
+        content = text(f"∇ {values[0][0]}", BODY, INK) if share.size == 1 else grid(values)
     chip = stack([content], f'cellpadding="3" style="rounded" bgcolor="{colour(size, 0.18)}"')
     if not upright:
         return "<" + stack([chip], 'cellpadding="4"') + ">"
-    height = 34 + 13 * len(values or [""])
+    height = 34 + 15 * len(values or [""])
     return (
         "<"
         + table([f'<tr><td width="{height}"></td><td>{chip}</td></tr>'], 'cellpadding="11"')
@@ -163,7 +170,7 @@ def legend(output: Vertex) -> str:
     swatches = "".join(
         f'<td width="40" height="7" bgcolor="{shade}"></td>' for shade in SCALE.values()
     )
-    ticks = "".join(f"<td>{text(number(10.0**p), 8)}</td>" for p in SCALE)
+    ticks = "".join(f"<td>{text(number(10.0**p), SMALL)}</td>" for p in SCALE)
     scale = table(
         [
             f'<tr><td rowspan="2" valign="top">{text("vanishing ", 9)}</td>{swatches}'

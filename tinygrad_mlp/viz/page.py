@@ -29,10 +29,9 @@ from .numbers import as_matrix, norm, number, printed, shape_text
 from .rendering import checked_suffix
 from .replay import Walk, walk_backward
 
-MAX_STEPS = 1_000  # tensors, each of which has at most a step forward and a step backward
 MOST_VALUES = 64  # a larger array is a heat map
 MOST_CELLS = 2_000_000  # in all the heat maps of a page
-LONGEST_SIDE = 128  # of one heat map
+LONGEST_SIDE = 112  # of one heat map: its height on the page, so that no row is lost
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,9 @@ def walkthrough(
     page's picture, but not its steps. `.grad` and the graph stay as they are.
     """
     vertices = capture(loss, model, names)
-    if len(vertices) > MAX_STEPS:
+    if len(vertices) > MAX_CARDS:
         raise ValueError(
-            f"This graph has {len(vertices):,} nodes, and a walkthrough takes up to {MAX_STEPS:,}. "
+            f"This graph has {len(vertices):,} nodes, and a walkthrough takes up to {MAX_CARDS:,}. "
             f"Use viz.draw, which folds modules. {SMALLER_GRAPH}"
         )
     diagram = arrange(vertices, depth, fold_above=MAX_CARDS)

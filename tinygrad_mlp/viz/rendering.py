@@ -1,6 +1,7 @@
 """A Digraph that needs no `dot` program: pygraphviz's wheels carry the layout engine."""
 
 import contextlib
+import math
 import os
 import threading
 from collections.abc import Collection, Iterable
@@ -42,14 +43,20 @@ def _load_fonts() -> None:
             os.close(stderr)
 
 
+def _resolution(source: str, engine: str) -> float:
+    """Dots an inch: sharp, but within 50 million pixels and the longest side that Cairo takes."""
+    width, height = (float(x) + 1 for x in lay_out(source, engine, "plain").split(None, 4)[2:4])
+    return min(144, math.sqrt(50e6 / (width * height)), 32_000 / max(width, height))
+
+
 class Picture(graphviz.Digraph):  # type: ignore[misc]
     """`pipe`, `render`, `view` and display in Jupyter all end in the three methods below."""
 
     def _pipe_lines(self, engine: str, format: str, lines: Iterable[str], **options: Any) -> bytes:
         source = "".join(lines)
         if format == "png":
-            # Sharp, but of bounded size. The graph's own settings come later, and so win.
-            source = source.replace("{", '{ graph [dpi=144 size="50,50"]', 1)
+            # Put first, so that a resolution set on the graph wins.
+            source = source.replace("{", f"{{ dpi={_resolution(source, engine):.1f};", 1)
         parts = format, options.get("renderer"), options.get("formatter")
         if options.get("neato_no_op"):
             engine = f"nop{int(options['neato_no_op'])}"

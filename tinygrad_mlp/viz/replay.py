@@ -36,6 +36,7 @@ class Walk:
     shares: dict[Use, Array] = field(default_factory=dict)  # in the order that they were sent
     gradients: dict[Vertex, Array] = field(default_factory=dict)  # in the order of their turns
     broadcast: dict[Use, Shape] = field(default_factory=dict)  # before the engine summed them
+    remade: set[Vertex] = field(default_factory=set)  # whose values were computed again
 
     def watching(self, use: Use, rule: Rule) -> Rule:
         def watched(g: Array) -> Array:
@@ -90,7 +91,7 @@ def walk_backward(vertices: list[Vertex], wanted: Container[Use] | None = None) 
 
 def _copy(vertex: Vertex, copies: dict[Vertex, Node], walk: Walk) -> Node:
     node = vertex.source
-    walk.rules[vertex] = _restore(vertex) if node.kernel else ()
+    walk.rules[vertex] = _restore(vertex, walk.remade) if node.kernel else ()
     rules = [walk.watching(Use(vertex, i), rule) for i, rule in enumerate(walk.rules[vertex])]
     operands = [copies.get(x) if isinstance(x, Vertex) else None for x in vertex.operands]
     outline = np.broadcast_to(np.zeros((), node.dtype), node.shape)  # the walk reads no values
@@ -99,7 +100,7 @@ def _copy(vertex: Vertex, copies: dict[Vertex, Node], walk: Walk) -> Node:
     return copy
 
 
-def _restore(vertex: Vertex) -> Sequence[Rule]:
+def _restore(vertex: Vertex, remade: set[Vertex]) -> Sequence[Rule]:
     """The operation's rules. Its value is filled in too, if that was lost and can be found."""
     node = vertex.source
     try:
@@ -107,7 +108,9 @@ def _restore(vertex: Vertex) -> Sequence[Rule]:
     except RuntimeError:
         rules = None
     missing = [operand for _, operand in vertex.inputs() if operand.value is None]
-    if rules is not None and (missing or vertex.value is not None):
+    # A remade value is proved by carrying on from it, until a value that was kept is met again.
+    is_sure = vertex.value is not None and remade.isdisjoint(x for _, x in vertex.inputs())
+    if rules is not None and (missing or is_sure):
         return rules
     if missing:
         raise _refusal(missing[0])
@@ -116,6 +119,7 @@ def _restore(vertex: Vertex) -> Sequence[Rule]:
     value, fresh_rules = node.kernel(*inputs, **(node.options or {}))
     if vertex.value is None:
         vertex.value = np.asarray(value)
+        remade.add(vertex)
     elif not memory.changed(vertex.value, node.time) and not _agree(value, vertex.value):
         cause = (
             f"{vertex.label!r} no longer gives the same value, so something before it is random "

@@ -226,7 +226,7 @@ function badge(card, text) {
   const width = 10 + 5.4 * text.length;
   const group = shape("g", {
     class: "badge",
-    transform: `translate(${box.x + 4} ${box.y - 3})`,
+    transform: `translate(${box.x + 14 - width / 2} ${box.y - 3})`,
   });
   group.append(shape("rect", { x: -width / 2, y: -8, width, height: 16, rx: 8 }), shape("text", { y: 3.5 }));
   group.lastChild.textContent = text;
@@ -276,7 +276,7 @@ function fit() {
   const [across, down] = [(pane.clientWidth - 32) / width, (pane.clientHeight - 20) / height];
   const whole = Math.min(across, down, 1.6);
   // Show all of it if it stays readable. Otherwise it scrolls, and follows the step.
-  svg.style.width = `${width * (whole >= 0.85 ? whole : Math.max(0.7, Math.min(across, 1.1)))}px`;
+  svg.style.width = `${width * (whole >= 0.85 ? whole : Math.max(0.7, Math.min(across, innerWidth < 760 ? 0.8 : 1.1)))}px`;
   centre((steps[now].tensor ?? tensors[0]).card);
 }
 
