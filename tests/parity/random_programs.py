@@ -113,7 +113,7 @@ def _check(name, got, want, lines):
     story = "\n".join([f"{name} differs after:", *lines])
     if got is not None and want is not None:
         assert (str(got.dtype), tuple(got.shape)) == (str(want.dtype), tuple(want.shape)), story
-    got, want = [np.zeros(()) if x is None else x.detach().numpy() for x in (got, want)]
+    got, want = [np.zeros(()) if x is None else x.numpy(force=True) for x in (got, want)]
     scale = 1 + np.abs(want.astype(float)).max(initial=0, where=np.isfinite(want))
     assert np.allclose(got, want, rtol=0, atol=1e-4 * scale, equal_nan=True), story
 
@@ -145,6 +145,9 @@ def _judge(program):
                 return "both refuse", None
             if ".data" in "".join(lines) and "modified by an inplace" in str(error):
                 return "we refuse an edit through .data", None
+            if "no_grad" in "".join(lines[:-1]) and "does not require grad" in str(error):
+                # PyTorch says that such a view requires grad, and then passes it none.
+                return "we refuse backward from a view taken under no_grad", None
             return "only we refuse", "\n".join([*lines, repr(error)])
         live += re.findall(r"(?:^|: )(\w+) = ", line)
 

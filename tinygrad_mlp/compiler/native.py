@@ -16,6 +16,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from ..files import write_atomically
+from ..kernels.primitives import NORMAL_CDF_FIT
 from . import native_math
 from .graph import Graph
 from .loops import Loops
@@ -73,7 +74,7 @@ def cache_folder() -> Path:
 @lru_cache(maxsize=64)
 def _machine_code(source: str, signature: tuple[Any, ...]) -> Any:
     helpers = Path(native_math.__file__).read_text("utf-8")
-    identity = f"{source}{signature}{helpers}{numba.__version__}{sys.version}"
+    identity = f"{source}{signature}{helpers}{NORMAL_CDF_FIT}{numba.__version__}{sys.version}"
     name = "step_" + hashlib.sha256(identity.encode()).hexdigest()[:24]
     code, folder = _IMPORTS + source, cache_folder() / name
     try:

@@ -13,6 +13,8 @@ from numba import float32, int32, njit, types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
+from ..kernels.primitives import NORMAL_CDF_FIT
+
 for _name in ("sgemm", "dgemm"):
     _address = get_cython_function_address("scipy.linalg.cython_blas", _name)
     binding.add_symbol(f"tinygrad_mlp_{_name}", _address)
@@ -141,7 +143,10 @@ def tanh_float32(x):
 
 @_inline
 def normal_cdf_float32(x):
-    return float32(0.5) * math.erfc(x * float32(-math.sqrt(0.5)))
+    y = float32(NORMAL_CDF_FIT[0])
+    for coefficient in NORMAL_CDF_FIT[1:]:
+        y = y * (x * x) + float32(coefficient)
+    return float32(1) / (float32(1) + exp_float32(float32(-2) * x * y))  # = (1 + tanh(x y)) / 2
 
 
 @_inline

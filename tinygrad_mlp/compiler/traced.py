@@ -12,6 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..engine.memory import owner
 from ..engine.modes import quiet
+from ..kernels.primitives import positive_part, sum_rows
 from ..kernels.registry import Array, Shape
 
 OPERATORS: dict[Any, tuple[str, Callable[..., Any]]] = {
@@ -94,6 +95,10 @@ class Traced(NDArrayOperatorsMixin):
         return result
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> "Traced":
+        if function is positive_part:
+            return trace(np.maximum, self, 0)
+        if function is sum_rows:
+            return trace(np.sum, self, axis=0)
         return trace(function, *arguments, **options)
 
     def _no_values(self, *arguments: Any, **options: Any) -> NoReturn:
@@ -137,6 +142,9 @@ class Traced(NDArrayOperatorsMixin):
             return self.copy() if copy else self
         return trace(np.astype, self, np.dtype(dtype))
 
+    def dot(self, other: "Traced") -> "Traced":
+        return trace(np.matmul, self, other)
+
     def copy(self) -> "Traced":
         return trace(np.copy, self)
 
@@ -169,9 +177,9 @@ _PLAIN = (np.ndarray, np.generic)
 def _note_variable_names() -> None:
     """Borrow the names that the calling kernel gave its variables, for the printed source."""
     frame: FrameType | None = sys._getframe(2)
-    while frame and frame.f_globals["__name__"].startswith((__name__, "numpy")):
+    while frame and frame.f_globals.get("__name__", "").startswith((__name__, "numpy")):
         frame = frame.f_back
-    module = frame.f_globals["__name__"] if frame else ""
+    module = frame.f_globals.get("__name__", "") if frame else ""
     if frame and (".kernels." in module or ".optim." in module) and "primitives" not in module:
         code = frame.f_code
         given = code.co_varnames[: code.co_argcount]

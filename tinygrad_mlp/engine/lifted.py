@@ -86,7 +86,7 @@ class Lifted(NDArrayOperatorsMixin):
     __add__ = __iadd__ = _operator(arithmetic.add)
     __sub__ = __isub__ = _operator(arithmetic.subtract)
     __mul__ = __imul__ = _operator(arithmetic.multiply)
-    __matmul__ = _operator(linalg.matmul)
+    __matmul__ = dot = _operator(linalg.matmul)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         if method == "reduce":
@@ -185,6 +185,8 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.cumsum: lambda x, axis: record(reductions.cumsum, x, axis=axis),
     np.zeros_like: lambda x: record(elementwise.staircase, x, function=np.zeros_like),
     primitive.masked: lambda x, keep: record(arithmetic.mask, x, keep),
+    primitive.positive_part: lambda x: record(activations.relu, x),
+    primitive.sum_rows: lambda x: primitive.total(x, 0),
     primitive.logistic: lambda x: record(activations.sigmoid, x),
     primitive.normal_cdf: lambda x: record(elementwise.gaussian_cdf, x),
     primitive.replaced: _replaced,

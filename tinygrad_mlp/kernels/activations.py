@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from .primitives import largest, logistic, masked, normal_cdf, total
+from .primitives import largest, logistic, masked, normal_cdf, positive_part, total
 from .registry import Array, Result, kernel
 
 
 @kernel
 def relu(x: Array) -> Result:
     """y = max(x, 0)"""
-    y = np.maximum(x, 0)
+    y = positive_part(x)
     return y, (lambda g: masked(g, y != 0),)
 
 
@@ -68,7 +68,7 @@ def softplus(x: Array, beta: float, threshold: float) -> Result:
     """y = ln(1 + exp(β x)) / β, without overflow. Past the threshold it is simply x."""
     z = x * beta
     curved = ~(z > threshold)
-    y = np.maximum(z, 0) + masked(np.log1p(np.exp(-np.abs(z))), curved)
+    y = positive_part(z) + masked(np.log1p(np.exp(-np.abs(z))), curved)
     return y / beta, (lambda g: g * (masked(logistic(z), curved) + ~curved),)
 
 

@@ -1,6 +1,6 @@
 """Matrix products."""
 
-from .primitives import total
+from .primitives import sum_rows
 from .registry import Array, Result, kernel
 
 
@@ -13,7 +13,7 @@ def matmul(a: Array, b: Array) -> Result:
 @kernel
 def linear(x: Array, weight: Array, bias: Array = None) -> Result:
     """y = x Wᵀ + b, for x of shape (batch, in) and W of shape (out, in)."""
-    y = x @ weight.T
+    y = x.dot(weight.T)  # x @ weight.T, with half the start-up cost
     if bias is not None:
         y += bias
-    return y, (lambda g: g @ weight, lambda g: g.T @ x, lambda g: total(g, 0))
+    return y, (lambda g: g.dot(weight), lambda g: g.T.dot(x), lambda g: sum_rows(g))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .primitives import largest, logistic, masked, total
+from .primitives import largest, logistic, masked, positive_part, sum_rows, total
 from .registry import Array, Result, kernel
 
 
@@ -20,9 +20,9 @@ def cross_entropy(logits: Array, labels: Array, *, reduction: str) -> Result:
     z = logits.T.copy()  # one row a class: NumPy is quick along long rows and slow along short
     z -= largest(z, 0)
     exps = np.exp(z)
-    sums = total(exps, 0)
+    sums = sum_rows(exps)
     one_hot = np.arange(len(z))[:, None] == labels
-    y, n = _reduce(np.log(sums) - total(masked(z, one_hot), 0), reduction)
+    y, n = _reduce(np.log(sums) - sum_rows(masked(z, one_hot)), reduction)
     return y, (lambda g: ((exps / sums - one_hot) * (g / n)).T,)
 
 
@@ -73,6 +73,6 @@ def binary_cross_entropy(p: Array, target: Array, *, reduction: str) -> Result:
 @kernel
 def binary_cross_entropy_with_logits(x: Array, target: Array, *, reduction: str) -> Result:
     """y = ln(1 + eˣ) - target · x: binary cross-entropy of sigmoid(x), without overflow."""
-    losses = np.maximum(x, 0) - target * x + np.log1p(np.exp(-np.abs(x)))
+    losses = positive_part(x) - target * x + np.log1p(np.exp(-np.abs(x)))
     y, n = _reduce(losses, reduction)
     return y, (lambda g: (logistic(x) - target) * (g / n), lambda g: x * (-g / n))

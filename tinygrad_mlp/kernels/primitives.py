@@ -1,7 +1,7 @@
 """The few array functions that kernels need and NumPy lacks."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,12 @@ total: Callable[..., Array] = np.add.reduce
 largest: Callable[..., Array] = np.maximum.reduce
 smallest: Callable[..., Array] = np.minimum.reduce
 
+LONG = 2048  # elements: below this, starting a NumPy call costs more than its arithmetic
+
+# Φ(x) = (1 + tanh(x P(x²))) / 2 to within 1e-7, for this minimax polynomial P, highest power first.
+NORMAL_CDF_FIT = (1.71959531e-09, -1.30857372e-07, 3.94537653e-06, -5.5186674e-05)
+NORMAL_CDF_FIT += (-3.29321061e-05, 0.0363334769, 0.797884806)
+
 _PLAIN = (np.ndarray, np.generic)
 _INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
@@ -23,10 +29,10 @@ def primitive(function: Callable[..., Array]) -> Callable[..., Array]:
     """Let a box in first place take the call over, as it can for NumPy's own functions."""
 
     @wraps(function)
-    def dispatch(x: Array, *rest: Any) -> Array:
-        if isinstance(x, _PLAIN):
-            return function(x, *rest)
-        return x.__array_function__(dispatch, (type(x),), (x, *rest), {})
+    def dispatch(*arguments: Any) -> Array:
+        if isinstance(arguments[0], _PLAIN):
+            return function(*arguments)
+        return arguments[0].__array_function__(dispatch, (), arguments, {})
 
     return dispatch
 
@@ -35,7 +41,26 @@ def primitive(function: Callable[..., Array]) -> Callable[..., Array]:
 def masked(x: Array, keep: Array) -> Array:
     """np.where(keep, x, 0)"""
     # np.where is slow on a random mask, and x * keep turns inf into NaN. Bits do neither.
-    return (x.view(_INTEGER_OF_SIZE[x.itemsize]) * keep).view(x.dtype)
+    bits = _INTEGER_OF_SIZE[x.itemsize]
+    return (x.view(bits) * (keep.astype(bits) if keep.size < LONG else keep)).view(x.dtype)
+
+
+@primitive
+def positive_part(x: Array) -> Array:
+    """np.maximum(x, 0)"""
+    # Against a row of zeros NumPy uses vector instructions, and against one zero it does not.
+    return np.maximum(x, 0 if x.size < LONG else np.zeros(x.shape[-1], x.dtype))
+
+
+@primitive
+def sum_rows(x: Array) -> Array:
+    """x.sum(axis=0), for a matrix of floats"""
+    return _ones(len(x), x.dtype).dot(x)  # BLAS is four times as fast
+
+
+@lru_cache(maxsize=8)
+def _ones(n: int, dtype: Any) -> Array:
+    return np.ones(n, dtype)
 
 
 @primitive
@@ -49,9 +74,21 @@ def logistic(x: Array) -> Array:
 @primitive
 def normal_cdf(x: Array) -> Array:
     """The probability that a standard normal draw falls below x."""
-    from scipy.special import ndtr
+    if x.dtype != np.float32 or x.size < LONG:
+        from scipy.special import ndtr
 
-    return ndtr(x).astype(x.dtype, copy=False)
+        return ndtr(x).astype(x.dtype, copy=False)
+    square = np.square(x)  # SciPy takes one element at a time, and ten times as long
+    y = square * NORMAL_CDF_FIT[0]
+    for coefficient in NORMAL_CDF_FIT[1:-1]:
+        y += coefficient
+        y *= square
+    y += NORMAL_CDF_FIT[-1]
+    y *= x
+    y = np.tanh(y, out=y)
+    y += 1
+    y *= 0.5
+    return y
 
 
 @primitive

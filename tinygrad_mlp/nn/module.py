@@ -75,7 +75,10 @@ class Module:
         outer = mode.scope
         mode.scope = (weakref.ref(self), outer)
         try:
-            output = self.forward(*arguments, **options)
+            if options or len(arguments) != 1:
+                output = self.forward(*arguments, **options)
+            else:  # the usual case, which Python calls much faster when it is spelled out
+                output = self.forward(arguments[0])
         except ShapeError as error:
             self._locate(error)
             raise

@@ -22,6 +22,15 @@ from .packs import Pack, make_packs
 Settings = dict[str, Any]
 
 _FRACTIONS = ("rho", "alpha")
+_NO_GRADIENTS = (
+    "optimizer.step() found no gradients, so it changed nothing. Call zero_grad(), then "
+    "loss.backward(), then step(); and check that the optimizer was given the parameters of this "
+    "very model."
+)
+_REUSED_GRADIENT = (
+    "optimizer.step() is using a gradient that it has used before: backward() adds to .grad. Call "
+    "optimizer.zero_grad() before each loss.backward()."
+)
 
 
 class Algorithm(Optimizer):
@@ -43,49 +52,44 @@ class Algorithm(Optimizer):
         if this_thread.mode.tracer is not None:
             this_thread.mode.tracer.refuse("it calls optimizer.step()")
         loss = None if closure is None else enable_grad(closure)()
-        work, stepped = [], []
+        work, arrays, grads, me = [], [], [], id(self)
         for index, group in enumerate(self.param_groups):
-            if params := [p for p in group["params"] if p._grad is not None]:
-                work.append((index, group, params))
-                stepped += params
-        self._warn_of_mistakes(stepped)
-        for index, group, params in work:
-            for pack in self.packs(index, params):
+            params = []
+            for p in group["params"]:
+                if (grad := p._grad) is not None:
+                    if grad._stepped is not None and already_stepped_by(grad) == me:
+                        warn_once(_REUSED_GRADIENT)
+                    params.append(p)
+                    grads.append(grad)
+            if params:
+                work.append((group, self.packs(index, params)))
+        if not work:
+            warn_once(_NO_GRADIENTS)
+        for group, packs in work:
+            for pack in packs:
                 settings = self.settings(group, pack.next_step())
                 quiet().run(pack.update, self.update, settings, group["maximize"])
-        self.mark_stepped(stepped)
+                arrays += pack.arrays
+        memory.note_writes(*arrays)
+        mark = me, memory.last_write
+        for grad in grads:
+            grad._stepped = mark
         return loss
 
     def packs(self, index: int, params: list[Tensor]) -> list[Pack]:
         """These parameters of group `index`, bundled. Bundles are reused while they still fit."""
         slots = self.slots(self.param_groups[index])
-        key = [slots, *[id(p._array) for p in params]]
+        key: list[Any] = [slots]
+        for p in params:
+            key += id(p), id(p._array)
         known, packs = self._packs.get(index, (None, []))
-        if key != known or (slots and not all(pack.is_current(self.state) for pack in packs)):
+        for pack in packs if slots and key == known else ():
+            if not pack.is_current(self.state):
+                known = None
+        if key != known:
             packs = make_packs(params, self.state, slots, self.counts_steps)
             self._packs[index] = key, packs
         return packs
-
-    def mark_stepped(self, params: list[Any]) -> None:
-        memory.note_writes(*[p._array for p in params])
-        mark = id(self), memory.last_write
-        for p in params:
-            p._grad._stepped = mark
-
-    def _warn_of_mistakes(self, params: list[Any]) -> None:
-        if not params:
-            warn_once(
-                "optimizer.step() found no gradients, so it changed nothing. Call zero_grad(), "
-                "then loss.backward(), then step(); and check that the optimizer was given the "
-                "parameters of this very model."
-            )
-        for p in params:
-            if p._grad._stepped is not None and already_stepped_by(p._grad) == id(self):
-                warn_once(
-                    "optimizer.step() is using a gradient that it has used before: backward() adds "
-                    "to .grad. Call optimizer.zero_grad() before each loss.backward()."
-                )
-                break
 
     def _check_options(self, group: Group) -> None:
         for name in self.defaults:

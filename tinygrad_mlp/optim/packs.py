@@ -16,7 +16,7 @@ from ..core.tensor import Tensor
 from ..engine.memory import owner
 from ..kernels.registry import Array
 
-PACKED_UP_TO = 8192  # elements in a parameter
+PACKED_UP_TO = 32768  # elements in a parameter
 SLICE = 32768  # elements: the arrays of one slice fit in the cache together
 FLUSH_EVERY = 64  # steps
 
@@ -39,9 +39,12 @@ class Pack:
         if counts:
             self._counts = np.zeros(len(params), np.float32)
             self._take_over(state, "step", [self._counts[i, ...] for i in range(len(params))])
+        self._shaped_state = {name: views[0] for name, views in self.views.items()}
+        self._copies: list[tuple[Any, Array, Array]] = []
         if len(params) > 1:
             # The parameters stay in their own memory, since users hold views of it.
-            (self._param, self._params), (self._grad, self._grads) = self._flat(0), self._flat(0)
+            (self._param, copies), (self._grad, grads) = self._flat(0), self._flat(0)
+            self._copies = list(zip(params, copies, grads, strict=True))
 
     def _flat(self, start: float) -> tuple[Array, list[Array]]:
         """A flat array, and a view into it in the shape of each parameter."""
@@ -82,29 +85,26 @@ class Pack:
                 array[np.abs(array) < np.finfo(array.dtype).tiny] = 0
         return self.step
 
-    def update(
-        self, formula: Callable[..., None], settings: dict[str, Any], maximize: bool
-    ) -> None:
-        if len(self.params) == 1:
-            return self._update_one(formula, settings, maximize)
-        for p, param, grad in zip(self.params, self._params, self._grads):  # noqa: B905
+    def update(self, formula: Callable[..., None], settings: Any, maximize: bool) -> None:
+        for p, param, grad in self._copies:
             param[...] = p._array
             grad[...] = p._grad._array
-        formula(self._param, -self._grad if maximize else self._grad, **self.state, **settings)
-        for array, param in zip(self.arrays, self._params):  # noqa: B905
-            array[...] = param
-
-    def _update_one(self, formula: Callable[..., None], settings: Any, maximize: bool) -> None:
-        param, grad = self.arrays[0], self.params[0]._grad._array
-        grad = -grad if maximize else grad
+        if self._copies:
+            param, grad, state = self._param, self._grad, self.state
+        else:
+            param, grad, state = self.arrays[0], self.params[0]._grad._array, self._shaped_state
+        if maximize:
+            grad = -grad
         if self._size < 2 * SLICE or not param.flags.c_contiguous:
-            return formula(param, grad, **{k: v[0] for k, v in self.views.items()}, **settings)
-        param, grad = param.reshape(-1), grad.reshape(-1)
-        for start in range(0, self._size, SLICE):
-            part = slice(start, start + SLICE)
-            formula(
-                param[part], grad[part], **{k: v[part] for k, v in self.state.items()}, **settings
-            )
+            formula(param, grad, **state, **settings)
+        else:
+            param, grad = param.reshape(-1), grad.reshape(-1)
+            for start in range(0, self._size, SLICE):
+                part = slice(start, start + SLICE)
+                state = {name: flat[part] for name, flat in self.state.items()}
+                formula(param[part], grad[part], **state, **settings)
+        for p, param, _ in self._copies:
+            p._array[...] = param
 
 
 def _steps_taken(state: dict[str, Any], slots: dict[str, float]) -> int:
