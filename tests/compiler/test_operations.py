@@ -41,6 +41,7 @@ ARRANGING = [
 ]
 LOSSES = [
     lambda x: F.cross_entropy(x, torch.tensor([3, 0, 0]), reduction="none"),
+    lambda x: F.cross_entropy(x, torch.rand(3, 4)),
     lambda x: F.nll_loss(x, torch.tensor([3, 0, 0])),
     lambda x: F.mse_loss(x, x * x) + F.l1_loss(x, x * x) + F.huber_loss(x, x * x),
     lambda x: F.binary_cross_entropy(x.sigmoid(), torch.rand(3, 4)),

@@ -190,6 +190,7 @@ EXAMPLES = {
     "dropout": lambda d: ([x := d.real(), d.mask(x.shape), 1.25], {}),
     "extreme": _reduction(lowest=(False, True)),
     "huber": _loss(lambda d, shape: [d.real(shape), d.real(shape), d.choice(1.0, 0.4), 2.5]),
+    "soft_cross_entropy": _loss(lambda d, _: [d.real(shape := d.shape(2, 2)), d.chance(shape)]),
     "binary_cross_entropy": _loss(lambda d, shape: [d.chance(shape), d.chance(shape)]),
     "binary_cross_entropy_with_logits": _loss(lambda d, shape: [d.real(shape), d.chance(shape)]),
     "matmul": lambda d: (d.broadcast(d.real, d.real, signature="(m,k),(k,n)->(m,n)"), {}),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from tinygrad_mlp.kernels import primitives
+from tinygrad_mlp.kernels import primitives, shortcuts
 
 
 @pytest.fixture(params=[(3, 7), (300, 70)], ids=["short", "long"])
@@ -24,18 +24,28 @@ def test_masked(x):
     np.testing.assert_array_equal(primitives.masked(x, keep), np.where(keep, x, 0), strict=True)
 
 
+ARGUMENTS = {
+    "positive_part": lambda x: [()],
+    "sum_rows": lambda x: [()],
+    "average": lambda x: [((0,),), ((1,),), ((0, 1),)],
+    "peak": lambda x: [(0,), (1,)],
+    "one_hot": lambda x: [(np.arange(len(x)) % x.shape[1],)],
+    "pick": lambda x: [(np.arange(len(x)) % x.shape[1],)],
+}
+
+
+@pytest.mark.parametrize("name", [k for k, f in vars(shortcuts).items() if hasattr(f, "plain")])
+def test_a_shortcut_equals_its_plain_form(name, x):
+    function = getattr(shortcuts, name)
+    for array in (x, x[1:], x[1:].T, x[1:, ::2], np.broadcast_to(x[1], x.shape)):
+        for rest in ARGUMENTS[name](array):
+            with np.errstate(all="ignore"):
+                got, expected = function(array, *rest), function.plain(array, *rest)
+            np.testing.assert_allclose(got, expected, 1e-5, 1e-3, strict=True)
+
+
 def test_positive_part_keeps_the_layout(x):
-    for array in (x, x.T):
-        result, expected = primitives.positive_part(array), np.maximum(array, 0)
-        np.testing.assert_array_equal(result, expected, strict=True)
-        assert result.strides == expected.strides
-
-
-def test_sum_rows(x):
-    for array in (x, x[1:], x[1:].T, x[:0], np.broadcast_to(x[1], x.shape)):
-        np.testing.assert_allclose(
-            primitives.sum_rows(array), array.sum(0), 1e-5, 1e-3, strict=True
-        )
+    assert shortcuts.positive_part(x.T).strides == x.T.strides
 
 
 def test_normal_cdf(x):

@@ -12,7 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ..engine.memory import owner
 from ..engine.modes import quiet
-from ..kernels.primitives import positive_part, sum_rows
+from ..kernels import primitives, shortcuts
 from ..kernels.registry import Array, Shape
 
 OPERATORS: dict[Any, tuple[str, Callable[..., Any]]] = {
@@ -95,10 +95,6 @@ class Traced(NDArrayOperatorsMixin):
         return result
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> "Traced":
-        if function is positive_part:
-            return trace(np.maximum, self, 0)
-        if function is sum_rows:
-            return trace(np.sum, self, axis=0)
         return trace(function, *arguments, **options)
 
     def _no_values(self, *arguments: Any, **options: Any) -> NoReturn:
@@ -171,16 +167,17 @@ def trace(function: Any, *arguments: Any, **options: Any) -> Traced:
     return result
 
 
+_HELPERS = (__name__, "numpy", primitives.__name__, shortcuts.__name__)
 _PLAIN = (np.ndarray, np.generic)
 
 
 def _note_variable_names() -> None:
     """Borrow the names that the calling kernel gave its variables, for the printed source."""
     frame: FrameType | None = sys._getframe(2)
-    while frame and frame.f_globals.get("__name__", "").startswith((__name__, "numpy")):
+    while frame and frame.f_globals.get("__name__", "").startswith(_HELPERS):
         frame = frame.f_back
     module = frame.f_globals.get("__name__", "") if frame else ""
-    if frame and (".kernels." in module or ".optim." in module) and "primitives" not in module:
+    if frame and (".kernels." in module or ".optim." in module):
         code = frame.f_code
         given = code.co_varnames[: code.co_argcount]
         for name, value in frame.f_locals.items():

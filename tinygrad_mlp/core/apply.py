@@ -159,6 +159,8 @@ def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, ...]:
                     return a, b
             elif type(b) is float or type(b) is int:
                 return a, b
+        elif dtype.kind == "i" and type(b) is int and not to_float:
+            return a, b
     return promote_all(a, b, to_float=to_float)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..kernels.primitives import Patches, total
 from ..kernels.registry import Array
+from ..kernels.shortcuts import sum_rows
 from . import memory
 from .guards import check_rules
 from .lifted import lifted_rules
@@ -79,6 +80,8 @@ def fit(grad: Array, node: Node) -> Array:
         added = grad.ndim - len(node.shape)
         if added < 0:  # x[0] = values accepts extra leading axes of length 1
             return fit(grad.reshape((1,) * -added + grad.shape), node)
+        if added == 1 == len(node.shape) and grad.shape[1:] == node.shape:  # as for a bias
+            return fit(sum_rows(grad), node)
         stretched = [added + axis for axis, length in enumerate(node.shape) if length == 1]
         grad = total(grad, (*range(added), *stretched))
         if grad.shape != node.shape:

@@ -25,12 +25,11 @@ def check_rules(node: Node, needed: set[Node] | None, create_graph: bool) -> Seq
         raise RuntimeError(USED_UP.format(name=node.name()))
     if node.kernel in SHAPE_ONLY:
         return node.rules
-    kept = [
-        array
-        for operand, rule in zip(node.operands, node.rules, strict=False)
-        if type(operand) is Node and (needed is None or operand in needed)
-        for array in arrays_kept_by(rule)
-    ]
+    running = []
+    for position, operand in enumerate(node.operands):
+        if type(operand) is Node and (needed is None or operand in needed):
+            running.append(node.rules[position])
+    kept = arrays_kept_by(*running)
     if create_graph:
         # The kernel will run again, and whatever it derives from its inputs is made anew.
         inputs = [x.value if type(x) is Node else x for x in node.operands]

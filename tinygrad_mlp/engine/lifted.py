@@ -185,8 +185,6 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.cumsum: lambda x, axis: record(reductions.cumsum, x, axis=axis),
     np.zeros_like: lambda x: record(elementwise.staircase, x, function=np.zeros_like),
     primitive.masked: lambda x, keep: record(arithmetic.mask, x, keep),
-    primitive.positive_part: lambda x: record(activations.relu, x),
-    primitive.sum_rows: lambda x: primitive.total(x, 0),
     primitive.logistic: lambda x: record(activations.sigmoid, x),
     primitive.normal_cdf: lambda x: record(elementwise.gaussian_cdf, x),
     primitive.replaced: _replaced,

@@ -6,7 +6,6 @@ wrong. Nodes and writes take their times from one clock, so that backward can te
 
 import itertools
 import weakref
-from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
@@ -17,6 +16,7 @@ from ..kernels.registry import Array
 tick = itertools.count(1).__next__
 last_write = 0  # to any memory at all: a node that is newer than this needs no checking
 
+_ARRAYS = (np.ndarray, np.generic)
 _written: dict[int, int] = {}
 _watchers: dict[int, object] = {}
 
@@ -63,13 +63,16 @@ def changed(array: Any, since: int) -> bool:
     return isinstance(array, np.ndarray) and _written.get(id(owner(array)), 0) > since
 
 
-def arrays_kept_by(thing: Any) -> Iterator[Array]:
-    """The arrays that a rule remembers, which are the variables that its closure captured."""
-    if isinstance(thing, FunctionType):
-        for cell in thing.__closure__ or ():
-            yield from arrays_kept_by(cell.cell_contents)
-    elif isinstance(thing, np.ndarray | np.generic):
-        yield thing
-    elif isinstance(thing, tuple):
-        for part in thing:
-            yield from arrays_kept_by(part)
+def arrays_kept_by(*rules: Any) -> list[Array]:
+    """The arrays that some rules remember, which are the variables that their closures captured."""
+    things, arrays, opened = list(rules), [], []
+    for thing in things:  # grows as it goes
+        if isinstance(thing, _ARRAYS):
+            arrays.append(thing)
+        elif type(thing) is tuple:
+            things += thing
+        elif type(thing) is FunctionType and thing not in opened:
+            opened.append(thing)
+            for cell in thing.__closure__ or ():
+                things.append(cell.cell_contents)
+    return arrays

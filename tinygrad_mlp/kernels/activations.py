@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from .primitives import largest, logistic, masked, normal_cdf, positive_part, total
+from .primitives import logistic, masked, normal_cdf, total
 from .registry import Array, Result, kernel
+from .shortcuts import peak, positive_part
 
 
 @kernel
@@ -75,7 +76,7 @@ def softplus(x: Array, beta: float, threshold: float) -> Result:
 @kernel
 def softmax(x: Array, *, axis: int) -> Result:
     """yᵢ = exp(xᵢ) / Σ exp(x). Taking the largest x off first changes nothing but the overflow."""
-    y = np.exp(x - largest(x, axis, keepdims=True))
+    y = np.exp(x - peak(x, axis))
     y /= total(y, axis, keepdims=True)
     return y, (lambda g: y * (g - total(g * y, axis, keepdims=True)),)
 
@@ -83,7 +84,7 @@ def softmax(x: Array, *, axis: int) -> Result:
 @kernel
 def log_softmax(x: Array, *, axis: int) -> Result:
     """yᵢ = xᵢ - ln Σ exp(x)"""
-    y = x - largest(x, axis, keepdims=True)
+    y = x - peak(x, axis)
     y -= np.log(total(np.exp(y), axis, keepdims=True))
     return y, (lambda g: g - np.exp(y) * total(g, axis, keepdims=True),)
 

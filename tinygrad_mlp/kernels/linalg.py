@@ -1,7 +1,7 @@
 """Matrix products."""
 
-from .primitives import sum_rows
 from .registry import Array, Result, kernel
+from .shortcuts import sum_rows
 
 
 @kernel

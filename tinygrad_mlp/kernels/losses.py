@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .primitives import largest, logistic, masked, positive_part, sum_rows, total
+from .primitives import logistic, scattered, total
 from .registry import Array, Result, kernel
+from .shortcuts import one_hot, peak, pick, positive_part, sum_rows
 
 
 def _reduce(losses: Array, reduction: str) -> tuple[Array, int]:
@@ -14,24 +15,41 @@ def _reduce(losses: Array, reduction: str) -> tuple[Array, int]:
     return total(losses, None) / n, n
 
 
+def _column(g: Array) -> Array:
+    """One gradient for all samples, or one for each, in a shape that multiplies their rows."""
+    return g[:, None] if g.ndim else g
+
+
 @kernel
 def cross_entropy(logits: Array, labels: Array, *, reduction: str) -> Result:
     """y = -ln softmax(logits)[label], for logits of shape (batch, classes)."""
-    z = logits.T.copy()  # one row a class: NumPy is quick along long rows and slow along short
-    z -= largest(z, 0)
+    z = logits - peak(logits, 1)  # changes nothing, but that exp cannot overflow
     exps = np.exp(z)
-    sums = sum_rows(exps)
-    one_hot = np.arange(len(z))[:, None] == labels
-    y, n = _reduce(np.log(sums) - sum_rows(masked(z, one_hot)), reduction)
-    return y, (lambda g: ((exps / sums - one_hot) * (g / n)).T,)
+    sums = sum_rows(exps.T)
+    y, n = _reduce(np.log(sums) - pick(z, labels), reduction)
+    return y, (lambda g: (exps / sums[:, None] - one_hot(exps, labels)) * _column(g / n),)
+
+
+@kernel
+def soft_cross_entropy(logits: Array, target: Array, *, reduction: str) -> Result:
+    """y = -Σ target · ln softmax(logits), for two arrays of shape (batch, classes)."""
+    z = logits - peak(logits, 1)
+    exps = np.exp(z)
+    sums = sum_rows(exps.T)
+    surprise = np.log(sums)[:, None] - z
+    y, n = _reduce(sum_rows((target * surprise).T), reduction)
+    return y, (
+        lambda g: (exps * (sum_rows(target.T) / sums)[:, None] - target) * _column(g / n),
+        lambda g: surprise * _column(g / n),
+    )
 
 
 @kernel
 def nll(log_probabilities: Array, labels: Array, *, reduction: str) -> Result:
     """y = -log_probabilities[label], for an input of shape (batch, classes)."""
-    one_hot = labels[:, None] == np.arange(log_probabilities.shape[1])
-    y, n = _reduce(-total(masked(log_probabilities, one_hot), 1), reduction)
-    return y, (lambda g: masked((-g / n).reshape(-1, 1), one_hot),)
+    shape = log_probabilities.shape
+    y, n = _reduce(-pick(log_probabilities, labels), reduction)
+    return y, (lambda g: scattered(-g / n, (np.arange(shape[0]), labels), shape),)
 
 
 @kernel

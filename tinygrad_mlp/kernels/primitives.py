@@ -1,7 +1,7 @@
 """The few array functions that kernels need and NumPy lacks."""
 
 from collections.abc import Callable
-from functools import lru_cache, wraps
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -43,24 +43,6 @@ def masked(x: Array, keep: Array) -> Array:
     # np.where is slow on a random mask, and x * keep turns inf into NaN. Bits do neither.
     bits = _INTEGER_OF_SIZE[x.itemsize]
     return (x.view(bits) * (keep.astype(bits) if keep.size < LONG else keep)).view(x.dtype)
-
-
-@primitive
-def positive_part(x: Array) -> Array:
-    """np.maximum(x, 0)"""
-    # Against a row of zeros NumPy uses vector instructions, and against one zero it does not.
-    return np.maximum(x, 0 if x.size < LONG else np.zeros(x.shape[-1], x.dtype))
-
-
-@primitive
-def sum_rows(x: Array) -> Array:
-    """x.sum(axis=0), for a matrix of floats"""
-    return _ones(len(x), x.dtype).dot(x)  # BLAS is four times as fast
-
-
-@lru_cache(maxsize=8)
-def _ones(n: int, dtype: Any) -> Array:
-    return np.ones(n, dtype)
 
 
 @primitive
@@ -139,7 +121,7 @@ class Patches:
         if self.background is not None:
             array += self.background
         for key, values in self.patches:
-            if any(type(part) is np.ndarray for part in key):
+            if np.ndarray in map(type, key):
                 _add_at(array, key, values)
             else:
                 array[key] += values
@@ -152,7 +134,7 @@ def _add_at(array: Array, key: Key, values: Array) -> None:
     if len(key) == 1 and rows.dtype == np.int64 and array.size:
         # An embedding. np.add.at is many times faster on one axis than on whole rows.
         width = array.size // len(array)
-        positions = rows.reshape(-1, 1) * width + np.arange(width)
-        np.add.at(array.reshape(-1), positions.reshape(-1), values.reshape(-1))
+        positions = (rows * width)[..., None] + np.arange(width)
+        np.add.at(array.ravel(), positions.ravel(), values.ravel())
     else:
         np.add.at(array, key, values)

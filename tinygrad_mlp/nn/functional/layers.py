@@ -10,7 +10,6 @@ from ...core.apply import apply, require_tensor, within, wrap
 from ...core.composite import require_floats, require_same_dtype
 from ...core.creation import arange
 from ...core.errors import ShapeError
-from ...core.grad_mode import no_grad
 from ...core.inplace import overwrite, update
 from ...core.random import default_generator
 from ...core.tensor import Tensor
@@ -138,12 +137,11 @@ def batch_norm(
             "model.eval() to predict, or give the DataLoader drop_last=True."
         )
     if running_mean is not None and running_var is not None:
-        with no_grad():
-            for old, kernel in (
-                (running_mean, normalization.running_mean),
-                (running_var, normalization.running_variance),
-            ):
-                overwrite(old, apply(kernel, old, input, float(momentum), axes=axes))
+        for old, kernel in (
+            (running_mean, normalization.running_mean),
+            (running_var, normalization.running_variance),
+        ):
+            overwrite(old, apply(kernel, old, input, float(momentum), axes=axes))
     return apply(normalization.normalize, input, scale, shift, float(eps), axes=axes)
 
 

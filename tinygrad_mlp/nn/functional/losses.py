@@ -4,12 +4,13 @@ import math
 from itertools import zip_longest
 from typing import Any
 
-from ...core.apply import apply, promote, require_tensor, within
+from ...core.apply import apply, constant, promote, require_tensor, within
 from ...core.composite import require_floats
 from ...core.errors import ShapeError, warn_once
 from ...core.tensor import Tensor
 from ...kernels import activations, elementwise, indexing, losses, shapes
-from ...kernels.registry import Kernel, Shape
+from ...kernels.registry import Array, Kernel, Shape
+from ...kernels.shortcuts import one_hot
 from .activations import logsigmoid
 
 _REARRANGING = (shapes.reshape, shapes.transpose, indexing.select, elementwise.copy)
@@ -84,6 +85,10 @@ def _check_classes(name: str, input: Tensor, weight: Tensor | None) -> int:
     return int(classes)
 
 
+def _smoothed(rows: Array, labels: Array, smoothing: float) -> Array:
+    return one_hot(rows, labels) * (1 - smoothing) + smoothing / rows.shape[1]
+
+
 def _label_loss(
     name: str,
     kernel: Kernel,
@@ -97,7 +102,9 @@ def _label_loss(
     classes = _check_classes(name, input, weight)
     rows, labels = _class_rows(name, input, target)
     none_ignored = not 0 <= ignore_index < classes and within(labels, 0, classes - 1)
-    if none_ignored and weight is None and not smoothing:
+    if none_ignored and weight is None:
+        if smoothing:
+            kernel, labels = losses.soft_cross_entropy, constant(_smoothed, rows, labels, smoothing)
         loss = apply(kernel, rows, labels, reduction=reduction)
         return loss.reshape(target.shape) if reduction == "none" and rows is not input else loss
 
@@ -146,7 +153,7 @@ def cross_entropy(
     if target._array.dtype.kind != "f" or target._array.shape != input._array.shape:
         kernel = losses.cross_entropy
         return _label_loss(
-            name, kernel, input, target, weight, ignore_index, reduction, label_smoothing
+            name, kernel, input, target, weight, ignore_index, reduction, float(label_smoothing)
         )
 
     classes, dim = _check_classes(name, input, weight), int(input.ndim > 1)
@@ -161,6 +168,8 @@ def cross_entropy(
         target = target * (1 - label_smoothing) + label_smoothing / classes
     if weight is not None:
         target = target * weight.reshape(-1, *[1] * (input.ndim - 2))
+    if input.ndim == 2:
+        return apply(losses.soft_cross_entropy, *promote(input, target), reduction=reduction)
     return -_reduce((input.log_softmax(dim) * target).sum(dim), reduction)
 
 

@@ -1,0 +1,86 @@
+"""Quicker ways to some plain NumPy expressions, which stand above each function.
+
+To understand a kernel, read only that line. It is also what higher derivatives and the compiler
+use, since the tricks below it suit ordinary arrays alone.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Any
+
+import numpy as np
+
+from .primitives import LONG, largest, masked, total
+from .registry import Array, Shape
+
+Function = Callable[..., Array]
+
+FEW = 64  # columns: NumPy is slow along rows this short
+
+
+def same_as(plain: Function) -> Callable[[Function], Function]:
+    def decorate(quick: Function) -> Function:
+        @wraps(quick)
+        def choose(*arguments: Any) -> Array:
+            return quick(*arguments) if type(arguments[0]) is np.ndarray else plain(*arguments)
+
+        vars(choose)["plain"] = plain
+        return choose
+
+    return decorate
+
+
+@same_as(lambda x: np.maximum(x, 0))
+def positive_part(x: Array) -> Array:
+    # Against a row of zeros NumPy uses vector instructions, and against one zero it does not.
+    return np.maximum(x, 0 if x.size < LONG else np.zeros(x.shape[-1], x.dtype))
+
+
+@same_as(lambda matrix: total(matrix, 0))
+def sum_rows(matrix: Array) -> Array:
+    return _filled(len(matrix), 1, matrix.dtype).dot(matrix)  # BLAS is four times as fast
+
+
+def _mean(x: Array, axes: Shape) -> Array:
+    sums = total(x, axes, keepdims=True)
+    return sums / (x.size // max(sums.size, 1))
+
+
+@same_as(_mean)
+def average(x: Array, axes: Shape) -> Array:
+    if x.ndim != 2 or len(axes) != 1 or not x.size:
+        return _mean(x, axes)
+    n = x.shape[axes[0]]
+    shares = _filled(n, 1 / n, x.dtype)
+    return x.dot(shares)[:, None] if axes[0] else shares.dot(x)[None]
+
+
+@same_as(lambda x, axis: largest(x, axis, keepdims=True))
+def peak(x: Array, axis: int) -> Array:
+    if x.ndim == 2 and axis == 1 and x.shape[1] < FEW:
+        return largest(x.T.copy(), 0)[:, None]
+    return largest(x, axis, keepdims=True)
+
+
+def _is_label(like: Array, labels: Array) -> Array:
+    return labels[:, None] == np.arange(like.shape[1])
+
+
+@same_as(lambda like, labels: _is_label(like, labels).astype(like.dtype))
+def one_hot(like: Array, labels: Array) -> Array:
+    rows, columns = like.shape
+    if columns < FEW:
+        return _identity(columns, like.dtype).take(labels, 0)
+    result = np.zeros(like.shape, like.dtype)
+    result[_counting(rows), labels] = 1
+    return result
+
+
+@same_as(lambda matrix, labels: total(masked(matrix, _is_label(matrix, labels)), 1))
+def pick(matrix: Array, labels: Array) -> Array:
+    return matrix[_counting(len(labels)), labels]
+
+
+_filled = lru_cache(maxsize=16)(np.full)
+_identity = lru_cache(maxsize=16)(np.identity)
+_counting = lru_cache(maxsize=16)(np.arange)
