@@ -93,7 +93,7 @@ def test_validation_data_gives_curves_and_early_stopping_keeps_the_best():
 
 
 def test_partial_fits_add_up_to_a_fit_even_across_a_pickle():
-    options = {"shuffle": False, "random_state": 0, "batch_size": 50}
+    options = {"shuffle": False, "random_state": 0, "batch_size": 50, "alpha": 0.1}
     whole, parts = MLPClassifier(max_iter=4, **options).fit(X, Y), MLPClassifier(**options)
     for _ in range(4):
         parts = pickle.loads(pickle.dumps(parts.partial_fit(X, Y, classes=[0, 1, 2])))

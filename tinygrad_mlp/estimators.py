@@ -33,6 +33,8 @@ from .training.samples import checked_weights
 
 __all__ = ["MLPClassifier", "MLPRegressor"]
 
+# Features whose spreads lie within this factor likely share a unit, so they get one divisor.
+ALIKE = 5
 MOST_SPARSE_CELLS = 2**28  # sparse input is made dense
 
 # For check_estimator's `expected_failed_checks`.
@@ -87,7 +89,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
         if self.early_stopping or self.learning_rate != "constant":
             raise ValueError("partial_fit needs early_stopping=False and learning_rate='constant'.")
-        return self._train(X, y, sample_weight, 1, classes=classes)
+        return self._train(X, y, sample_weight, 1, classes=classes, streaming=True)
 
     def _train(
         self,
@@ -98,6 +100,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         X_val: Any = None,
         y_val: Any = None,
         classes: Any = None,
+        streaming: bool = False,
     ) -> Self:
         self._check_parameters()
         fresh = not self.__sklearn_is_fitted__()
@@ -116,6 +119,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 data, held_out = (_rows(data, rows) for rows in split)
             if fresh:
                 self._start(*data)
+            self._rows_seen: int = len(data[0]) + (
+                self._rows_seen if streaming and not fresh else 0
+            )
             try:
                 self._run(data, held_out, epochs)
             except Exception:
@@ -146,10 +152,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _start(self, X: Array, y: Array, weights: Array) -> None:
         self.scaler_ = self._scaler().fit(X, sample_weight=weights)
+        spreads = self.scaler_.scale_
+        if spreads is not None and spreads.max() <= ALIKE * spreads.min():
+            spreads.fill(spreads.mean())
         sizes = [X.shape[1], *np.ravel(self.hidden_layer_sizes).tolist(), self.n_outputs_]
         activation = "sigmoid" if self.activation == "logistic" else self.activation
-        network = MLP(sizes, activation, self.dropout, norm=self.norm, residual=self.residual)
-        self.network_, self._optimizer = network, None
+        options = {"norm": self.norm, "residual": self.residual, "init": self._init}
+        self.network_, self._optimizer = MLP(sizes, activation, self.dropout, **options), None
         self.loss_curve_: list[float] = []
         self.validation_loss_curve_: list[float] = []
         self.validation_scores_: list[float] = []
@@ -158,8 +167,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return StandardScaler(with_mean=self.standardize, with_std=self.standardize)
 
     def _run(self, data: list[Array], held_out: list[Array] | None, epochs: int) -> None:
-        n = len(data[0])
-        batch_size = min(200 if self.batch_size == "auto" else int(self.batch_size), n)
+        batch_size = min(200 if self.batch_size == "auto" else int(self.batch_size), len(data[0]))
         validation = held_out and self._scaled(*held_out)
 
         def record(history: training.History) -> None:
@@ -175,7 +183,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         x, y, weights = self._scaled(*data)
         try:
             self.network_.float()
-            self._optimizer = optimizer = self._make_optimizer(n, batch_size)
+            self._optimizer = optimizer = self._make_optimizer(batch_size)
             self.history_ = training.fit(
                 self.network_,
                 x,
@@ -203,7 +211,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _scaled(self, X: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
         return _standardized(X, self.scaler_), self._encoded(y), weights
 
-    def _make_optimizer(self, n: int, batch_size: int) -> Any:
+    def _make_optimizer(self, batch_size: int) -> Any:
         """A new optimizer for today's parameters, with the last one's state if it is of a kind."""
         options: dict[str, Any] = {}
         if self.solver in ("adam", "adamw"):
@@ -212,7 +220,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             nesterov = self.nesterovs_momentum and self.momentum > 0
             options = {"momentum": self.momentum, "nesterov": nesterov}
         # scikit-learn divides its penalty by the batch size. "auto" fades as the data grows.
-        decay = self._prior / n if self.alpha == "auto" else float(self.alpha) / batch_size
+        decay = (
+            self._prior / max(n, 300) if self.alpha == "auto" else float(self.alpha) / batch_size
+        )
         optimizer = training.make_optimizer(
             self.network_, self.solver, decay, lr=self.learning_rate_init, **options
         )
@@ -271,12 +281,16 @@ class MLPClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     class_weight: Any = None
 
     _metric = staticmethod(metrics.accuracy_score)
-    _prior = 0.1
+    _init, _prior = "pytorch", 3.0
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one epoch. The first call needs `classes`, all the labels that will come."""
         if classes is None and not self.__sklearn_is_fitted__():
             raise ValueError("classes must be passed on the first call to partial_fit.")
+        if self.class_weight == "balanced":
+            raise ValueError(
+                "partial_fit cannot balance rows it has not seen. Give a dict of weights."
+            )
         return self._partial_fit(X, y, sample_weight, classes)
 
     def _meet_targets(self, y: Array, weights: Array, fresh: bool, classes: Any) -> Any:
@@ -335,7 +349,7 @@ class MLPRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """
 
     _metric = staticmethod(metrics.r2_score)
-    _prior = 10.0
+    _init, _prior = "auto", 5.0
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one epoch. The first call's rows decide the scaling."""
@@ -375,7 +389,10 @@ def _multilabel_loss(logits: Tensor, y: Tensor, reduction: str = "mean") -> Any:
 
 def _standardized(X: Array, scaler: Any) -> Array:
     """scaler.transform(X), without checking X a second time."""
-    return X if scaler.scale_ is None else (X - scaler.mean_) / scaler.scale_
+    if scaler.scale_ is None:
+        return X
+    centred = X - scaler.mean_
+    return np.divide(centred, scaler.scale_, out=centred)
 
 
 def _rows(arrays: list[Array], rows: Array) -> list[Array]:

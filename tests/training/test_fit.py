@@ -167,3 +167,10 @@ def test_bad_input_is_refused_before_any_step(changes, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit(model, **{"x": X, "y": Y, **changes})
     assert_same_weights(model, before)
+
+
+def test_integer_inputs_stay_indices_only_for_a_model_that_looks_them_up():
+    for first in (nn.Embedding(2, 4), nn.Linear(1, 4)):
+        model = nn.Sequential(first, nn.Flatten(), nn.Linear(4, 2))
+        fit(model, Y, Y, optimizer=sgd(model, 1))
+        assert training.evaluate(model, Y, Y).accuracy == 1

@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from .. import nn, optim
 from ..arguments import check_choice, check_count, numpy_generator
@@ -111,7 +111,8 @@ def fit(
         for epoch in range(1, epochs + 1):
             lr = float(optimizer.param_groups[0].get("lr", math.nan))
             order = rng.permutation(train.rows) if shuffle else train.rows
-            train_loss, first_loss = _run_epoch(step, train, order, ends)
+            with enable_grad():
+                train_loss, first_loss = _run_epoch(step, train, order, ends)
             if epoch == 1 and task.classifies:
                 limit = BLOW_UP * max(abs(first_loss), 1)
             scores = {"train_loss": train_loss, "lr": lr}
@@ -137,7 +138,8 @@ def fit(
                 bar.update()
             if on_epoch is not None:
                 on_epoch(history)
-                model.train()
+                if not model.training:
+                    model.train()
             if patience is not None and epoch - best.last_gain >= patience and epoch < epochs:
                 history.stopped_early = True
                 break
@@ -156,16 +158,17 @@ def fit(
     return history
 
 
-@enable_grad()
 def _run_epoch(step: Step, train: Samples, order: Any, ends: list[int]) -> tuple[float, float]:
     """One step for each batch. Gives the mean loss, and the loss of the first batch."""
-    losses = []
+    total = first = 0.0
     for start, stop in pairwise(ends):
-        losses.append(step(*train.batch(order[start:stop])).item())
-        if not math.isfinite(losses[-1]):
-            return losses[-1], losses[0]
-    total = len(train) if train.weights is None else float(train.weights[order].sum())
-    return float(np.dot(losses, np.diff(ends))) / total, losses[0]
+        loss = step(*train.batch(order[start:stop])).item()
+        total += loss * (stop - start)
+        if start == 0:
+            first = loss
+        if not math.isfinite(loss):
+            break
+    return total / (ends[-1] if train.weights is None else float(train.weights[order].sum())), first
 
 
 def _make_step(

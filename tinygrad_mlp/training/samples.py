@@ -10,7 +10,7 @@ from ..core import dtypes
 from ..core.apply import wrap
 from ..core.tensor import Tensor
 from ..kernels.registry import Array
-from ..nn import Embedding, Module
+from ..nn import BatchNorm1d, LayerNorm, Linear, Module, PReLU
 from ..utils.data import DataLoader, default_collate
 from ..utils.data.dataset import gatherer
 
@@ -55,7 +55,7 @@ def samples_of(model: Module, x: Any, y: Any = None, weights: Any = None) -> Sam
     if isinstance(x, DataLoader):
         raise TypeError("Batches are made here, so pass `loader.dataset` in place of the loader.")
     floats = next((p._array.dtype for p in model.parameters()), dtypes.to_numpy(None))
-    takes_indices = any(isinstance(module, Embedding) for module in model.modules())
+    takes_indices = _may_take_indices(model)
 
     def as_inputs(array: Array) -> Array:
         if takes_indices and array.dtype.kind in "iu":
@@ -85,6 +85,12 @@ def samples_of(model: Module, x: Any, y: Any = None, weights: Any = None) -> Sam
     if (weights := checked_weights(weights, n)) is not None:
         weights = (weights / weights.mean()).astype(floats)
     return Samples(inputs, y, weights, np.arange(n))
+
+
+def _may_take_indices(model: Module) -> bool:
+    """Whether it has an Embedding, or a parameter of its own that could serve as one."""
+    owners = [module for module in model.modules() if module._parameters]
+    return not all(isinstance(m, Linear | BatchNorm1d | LayerNorm | PReLU) for m in owners)
 
 
 def checked_weights(weights: Any, n: int) -> Array:

@@ -16,7 +16,7 @@ def run_trials(trials: Sequence[Trial], n_jobs: int | None, progress: bool) -> l
     """Each trial's result, in order, or the exception that it raised."""
     from joblib import Parallel, delayed
     from threadpoolctl import threadpool_limits
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
     jobs = [delayed(_attempt)(run, seed, dtypes.get_default_dtype()) for run, seed in trials]
     with threadpool_limits(1):
