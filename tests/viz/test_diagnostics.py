@@ -1,3 +1,4 @@
+import base64
 import copy
 
 import matplotlib.pyplot as plt
@@ -120,7 +121,7 @@ def test_animation_has_a_frame_for_each_snapshot(tmp_path, ax):
     animation = viz.decision_animation(snapshots, x, y, path, ax=ax)
     with Image.open(path) as film:
         assert film.n_frames == 3
-    assert animation._repr_html_().count("data:image/png") == 3
+    assert base64.b64encode(path.read_bytes()).decode() in animation._repr_html_()
     assert ax.texts[2].get_text().startswith("epoch 2")
 
 

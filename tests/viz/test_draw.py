@@ -110,6 +110,15 @@ def test_a_large_graph_folds_to_its_layers(wrapped):
     assert len(texts(picture, "edge")) == 100
 
 
+@pytest.mark.parametrize("length", range(7, 20))
+def test_a_chain_in_rows_keeps_every_node_and_edge(length):
+    model, criterion = nn.Sequential(*[nn.Linear(2, 2) for _ in range(length)]), nn.MSELoss()
+    loss = criterion(model(torch.rand(3, 2)), torch.rand(3, 2))
+    picture = viz.draw(loss, depth=1, gradients=True)
+    assert "rank=same" in picture.source
+    assert (len(texts(picture)), len(texts(picture, "edge"))) == (length + 3, length + 2)
+
+
 @pytest.mark.parametrize(("steps", "limit"), [(1_500, "1,000 nodes"), (11_000, "10,000 nodes")])
 def test_too_large_a_graph_is_refused_with_a_way_out(steps, limit):
     x = torch.tensor(1.0, requires_grad=True)

@@ -18,4 +18,4 @@ def test_the_notebook_runs_and_shows_its_pictures_inline(tmp_path, monkeypatch):
     assert sum("image/png" in data for data in shown) == 4
     pages = [data["text/html"] for data in shown if "text/html" in data]
     assert ["<iframe" in page for page in pages] == [True, True, False]
-    assert "data:image/png" in pages[-1]
+    assert "data:image/gif" in pages[-1]

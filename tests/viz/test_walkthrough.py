@@ -1,3 +1,4 @@
+import inspect
 import json
 import re
 
@@ -6,6 +7,7 @@ import pytest
 
 import tinygrad_mlp as torch
 from tinygrad_mlp import viz
+from tinygrad_mlp.kernels import linalg
 from tinygrad_mlp.viz.page import _shrink
 
 READ_STEP = """() => {
@@ -157,8 +159,8 @@ def test_the_page_for_mnist_is_small_and_has_each_operands_own_rule(build, tmp_p
     assert path.stat().st_size < 5_000_000
     record = json.loads(re.search('application/json">(.*?)</script>', page)[1])
     rules = {share["role"]: share["rule"] for share in record["shares"]}
-    assert rules["weight"] == "lambda g: g.T @ x"
-    assert rules["bias"] == "lambda g: total(g, 0)"
+    source = inspect.getsource(linalg.linear)
+    assert re.search(r",\s+".join(re.escape(rules[x]) for x in ("x", "weight", "bias")), source)
 
 
 def test_a_heat_map_keeps_spikes_and_their_signs():

@@ -1,5 +1,6 @@
 """A film of the decision regions as a net learns."""
 
+import base64
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 
 from matplotlib import get_backend
 from matplotlib.animation import ArtistAnimation, PillowWriter
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from ..files import write_atomically
@@ -22,10 +24,21 @@ MOST_FRAMES = 100
 
 
 class Animation(ArtistAnimation):
-    """Plays in a notebook."""
+    """Plays in a notebook, as a GIF: matplotlib's own player loads its buttons from the web."""
+
+    def __init__(self, figure: Any, frames: list[list[Artist]], fps: float) -> None:
+        super().__init__(figure, frames, interval=1000 / fps, repeat_delay=1000)
+        self.fps = fps
+
+    def gif(self) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            draft = Path(folder, "draft.gif")
+            self.save(draft, PillowWriter(self.fps))  # type: ignore[arg-type]
+            return draft.read_bytes()
 
     def _repr_html_(self) -> str:
-        return self.to_jshtml()
+        data = base64.b64encode(self.gif()).decode()
+        return f'<img alt="Decision regions over training" src="data:image/gif;base64,{data}">'
 
 
 def decision_animation(
@@ -60,12 +73,9 @@ def decision_animation(
     if own_figure:  # lay it out once, so that the picture does not jump
         figure.draw_without_rendering()
         figure.set_layout_engine("none")
-    animation = Animation(figure, artists, interval=1000 / fps, repeat_delay=1000)
+    animation = Animation(figure, artists, fps)
     if path is not None:
-        with tempfile.TemporaryDirectory() as folder:
-            draft = Path(folder, "draft.gif")
-            animation.save(draft, PillowWriter(fps))  # type: ignore[arg-type]
-            write_atomically(path, draft.read_bytes())
+        write_atomically(path, animation.gif())
     if own_figure and get_backend().endswith("inline"):
         import matplotlib.pyplot as plt
 
