@@ -110,6 +110,17 @@ def test_an_edit_that_the_engine_cannot_see_is_refused():
         viz.draw(loss, gradients=True)
 
 
+def test_a_later_edit_does_not_hide_an_earlier_one():
+    h = torch.ones(100, requires_grad=True) * 2
+    h.data += 1
+    part = (h * h)[:3].clone()
+    part.data += 1
+    loss = part.sum()
+    loss.backward()
+    with pytest.raises(RuntimeError, match="no longer gives the same value"):
+        viz.draw(loss, gradients=True)
+
+
 def test_a_random_function_is_refused_after_backward_and_leaves_the_seed_alone():
     class Noisy(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: x * torch.rand(3))

@@ -158,7 +158,7 @@ def test_the_page_for_mnist_is_small_and_has_each_operands_own_rule(build, tmp_p
     assert path.read_text(encoding="utf-8") == page
     assert path.stat().st_size < 5_000_000
     record = json.loads(re.search('application/json">(.*?)</script>', page)[1])
-    rules = {share["role"]: share["rule"] for share in record["shares"]}
+    rules = {share["role"]: share["rule"] for share in record["shares"][1:4]}
     source = inspect.getsource(linalg.linear)
     assert re.search(r",\s+".join(re.escape(rules[x]) for x in ("x", "weight", "bias")), source)
 

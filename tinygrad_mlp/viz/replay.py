@@ -109,18 +109,19 @@ def _restore(vertex: Vertex, remade: set[Vertex]) -> Sequence[Rule]:
         rules = None
     missing = [operand for _, operand in vertex.inputs() if operand.value is None]
     # A remade value is proved by carrying on from it, until a value that was kept is met again.
-    is_sure = vertex.value is not None and remade.isdisjoint(x for _, x in vertex.inputs())
-    if rules is not None and (missing or is_sure):
+    unproved = not remade.isdisjoint(x for _, x in vertex.inputs())
+    if rules is not None and not unproved and (missing or vertex.value is not None):
         return rules
     if missing:
         raise _refusal(missing[0])
 
     inputs = [x.value if isinstance(x, Vertex) else x for x in vertex.operands]
     value, fresh_rules = node.kernel(*inputs, **(node.options or {}))
+    must_agree = unproved or not memory.changed(vertex.value, node.time)
     if vertex.value is None:
         vertex.value = np.asarray(value)
         remade.add(vertex)
-    elif not memory.changed(vertex.value, node.time) and not _agree(value, vertex.value):
+    elif must_agree and not _agree(value, vertex.value):
         cause = (
             f"{vertex.label!r} no longer gives the same value, so something before it is random "
             "or was edited outside the graph"
