@@ -15,6 +15,8 @@ def is_grad_enabled() -> bool:
 
 
 class grad_mode:
+    __slots__ = ("_before", "_enabled")
+
     def __init__(self, enabled: bool) -> None:
         self._enabled = enabled
         self._before: list[bool] = []

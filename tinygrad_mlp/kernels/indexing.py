@@ -10,6 +10,7 @@ import numpy as np
 
 from .primitives import Key, masked, replaced, scattered
 from .registry import Array, Result, Shape, kernel, shape_only
+from .shortcuts import gathered
 
 ARRAY = "array"
 
@@ -38,7 +39,7 @@ def select(x: Array, *, key: Key) -> Result:
 def take(x: Array, *arrays: Array, key: Key) -> Result:
     """y = x[key], for index arrays and masks. An element taken twice gets both gradients."""
     shape, key = x.shape, fill_key(key, arrays)
-    return x[key], (lambda g: scattered(g, key, shape),)
+    return gathered(x, key), (lambda g: scattered(g, key, shape),)
 
 
 @kernel

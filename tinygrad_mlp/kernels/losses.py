@@ -4,7 +4,7 @@ import numpy as np
 
 from .primitives import logistic, scattered, total
 from .registry import Array, Result, kernel
-from .shortcuts import one_hot, peak, pick, positive_part, sum_rows
+from .shortcuts import clipped, one_hot, peak, pick, positive_part, sum_rows
 
 
 def _reduce(losses: Array, reduction: str) -> tuple[Array, int]:
@@ -72,7 +72,7 @@ def l1(x: Array, target: Array, *, reduction: str) -> Result:
 def huber(x: Array, target: Array, delta: float, scale: float, *, reduction: str) -> Result:
     """y = scale · (x - target)² / 2 within delta of the target, and a straight line beyond."""
     error = x - target
-    slope = np.where(np.abs(error) < delta, error, np.sign(error) * delta)
+    slope = clipped(error, delta)
     y, n = _reduce(slope * (error - 0.5 * slope), reduction)
     return y * scale, (lambda g: slope * (g * scale / n), lambda g: slope * (-g * scale / n))
 

@@ -18,8 +18,15 @@ smallest: Callable[..., Array] = np.minimum.reduce
 LONG = 2048  # elements: below this, starting a NumPy call costs more than its arithmetic
 
 # Φ(x) = (1 + tanh(x P(x²))) / 2 to within 1e-7, for this minimax polynomial P, highest power first.
-NORMAL_CDF_FIT = (1.71959531e-09, -1.30857372e-07, 3.94537653e-06, -5.5186674e-05)
-NORMAL_CDF_FIT += (-3.29321061e-05, 0.0363334769, 0.797884806)
+NORMAL_CDF_FIT = (
+    1.7195953e-9,
+    -1.3085737e-7,
+    3.9453765e-6,
+    -5.5186674e-5,
+    -3.2932106e-5,
+    0.036333477,
+    0.7978848,
+)
 
 _PLAIN = (np.ndarray, np.generic)
 _INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
@@ -134,7 +141,10 @@ def _add_at(array: Array, key: Key, values: Array) -> None:
     if len(key) == 1 and rows.dtype == np.int64 and array.size:
         # An embedding. np.add.at is many times faster on one axis than on whole rows.
         width = array.size // len(array)
-        positions = (rows * width)[..., None] + np.arange(width)
+        if array.size <= values.size:
+            positions = np.arange(array.size).reshape(-1, width).take(rows, 0)
+        else:
+            positions = (rows * width)[..., None] + np.arange(width)
         np.add.at(array.ravel(), positions.ravel(), values.ravel())
     else:
         np.add.at(array, key, values)

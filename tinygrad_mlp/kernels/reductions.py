@@ -6,6 +6,7 @@ import numpy as np
 
 from .primitives import largest, masked, smallest, total
 from .registry import Array, Result, Shape, kernel, shape_only
+from .shortcuts import spread
 
 LONG = 8192  # a sum of more terms than this is kept in float64
 
@@ -29,7 +30,7 @@ def sum(x: Array, *, axes: Shape, keepdims: bool) -> Result:
     """y = Σ x"""
     shape = x.shape
     y = _sum(x, axes, keepdims)
-    return y, (lambda g: np.broadcast_to(g.reshape(_kept(shape, axes)), shape),)
+    return y, (lambda g: spread(g.reshape(_kept(shape, axes)), shape),)
 
 
 @kernel
@@ -39,7 +40,7 @@ def mean(x: Array, *, axes: Shape, keepdims: bool) -> Result:
     shape = x.shape
     n = math.prod([shape[axis] for axis in axes])
     y = _sum(x, axes, keepdims) / n
-    return y, (lambda g: np.broadcast_to(g.reshape(_kept(shape, axes)) / n, shape),)
+    return y, (lambda g: spread(g.reshape(_kept(shape, axes)) / n, shape),)
 
 
 @kernel

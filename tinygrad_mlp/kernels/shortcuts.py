@@ -4,13 +4,14 @@ To understand a kernel, read only that line. It is also what higher derivatives 
 use, since the tricks below it suit ordinary arrays alone.
 """
 
+import math
 from collections.abc import Callable
 from functools import lru_cache, wraps
 from typing import Any
 
 import numpy as np
 
-from .primitives import LONG, largest, masked, total
+from .primitives import LONG, Key, largest, masked, total
 from .registry import Array, Shape
 
 Function = Callable[..., Array]
@@ -36,9 +37,23 @@ def positive_part(x: Array) -> Array:
     return np.maximum(x, 0 if x.size < LONG else np.zeros(x.shape[-1], x.dtype))
 
 
+@same_as(lambda x, limit: np.where(np.abs(x) < limit, x, np.sign(x) * limit))
+def clipped(x: Array, limit: float) -> Array:
+    return x.clip(-limit, limit)
+
+
 @same_as(lambda matrix: total(matrix, 0))
 def sum_rows(matrix: Array) -> Array:
     return _filled(len(matrix), 1, matrix.dtype).dot(matrix)  # BLAS is four times as fast
+
+
+@same_as(lambda x, shape: np.broadcast_to(x, shape))
+def spread(x: Array, shape: Shape) -> Array:
+    if math.prod(shape) >= LONG:
+        return np.broadcast_to(x, shape)
+    result = np.empty(shape, x.dtype)  # a short array is filled sooner than a view is set up
+    result[...] = x
+    return result
 
 
 def _mean(x: Array, axes: Shape) -> Array:
@@ -53,6 +68,13 @@ def average(x: Array, axes: Shape) -> Array:
     n = x.shape[axes[0]]
     shares = _filled(n, 1 / n, x.dtype)
     return x.dot(shares)[:, None] if axes[0] else shares.dot(x)[None]
+
+
+@same_as(lambda x, key: x[key])
+def gathered(x: Array, key: Key) -> Array:
+    rows = key[0]
+    whole_rows = len(key) == 1 and x.flags.c_contiguous and rows.dtype.kind == "i"
+    return x.take(rows, 0) if whole_rows else x[key]
 
 
 @same_as(lambda x, axis: largest(x, axis, keepdims=True))
