@@ -7,7 +7,7 @@ from statistics import fmean
 
 from common import OUT, hold_out, images, panels, run, save_figure
 
-from tinygrad_mlp import models, training, viz
+from tinygrad_mlp import models, optim, training, viz
 
 USUAL_LR = {"sgd": 0.1, "adam": 0.001}
 SETTINGS = {
@@ -25,16 +25,11 @@ def main(data_dir=None, out=OUT, epochs=5, seeds=3, jobs=1):
     def trial(optimizer, fraction=0.2, lr=None, width=64, depth=1, batch_size=64):
         model = models.MLP([784, *[width] * depth, 10])
         rule = training.make_optimizer(model, optimizer, lr=lr or USUAL_LR[optimizer])
+        # The rate falls toward 0, or the score would mostly show the luck of the last few batches.
+        scheduler = optim.lr_scheduler.CosineAnnealingLR(rule, epochs)
         n = round(fraction * len(x))
-        training.fit(
-            model,
-            x[:n],
-            y[:n],
-            epochs=epochs,
-            batch_size=batch_size,
-            optimizer=rule,
-            progress=False,
-        )
+        options = {"epochs": epochs, "batch_size": batch_size, "progress": False}
+        training.fit(model, x[:n], y[:n], scheduler=scheduler, **options)
         return {"accuracy": training.evaluate(model, *held_out).accuracy}
 
     *axes, spare = panels(3, rows=2, width=3.7, height=2.9)

@@ -39,9 +39,10 @@ def main(data_dir=None, out=OUT, epochs=10):
 
     train, test = images(data_dir), images(data_dir, train=False)
     linear, mlp, mnist = compare("MNIST", train, test, [784, 256, 10], lr=2e-3, epochs=epochs)
-    templates = torch.cat([linear.fc1.weight.detach(), torch.zeros(2, 784)])
+    influence = linear.fc1.weight.detach() * train[0].std(0)  # a pixel that never varies has none
+    templates = torch.cat([influence, torch.zeros(2, 784)])
     tiles = templates.view(3, 4, 28, 28).transpose(1, 2).reshape(3 * 28, 4 * 28)
-    right.imshow(tiles, cmap="bwr", vmin=-1, vmax=1)
+    right.imshow(tiles, cmap="bwr", vmin=-0.2, vmax=0.2)
     right.set_title("linear on MNIST: one template a digit")
     right.axis("off")
 

@@ -9,9 +9,14 @@ import pytest
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = sorted((DOCS / "course").glob("[0-9]*.md"))
-LINK = r"(?<!\[\d)\]\(([^)#]*)#?([^)]*)\)"  # but not the code rules[0](g)
 code_of = runpy.run_path(str(DOCS / "course" / "redraw.py"))["code_of"]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+
+
+def links(page):
+    """Pairs of a path and an anchor."""
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    return re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose)
 
 
 @each_page
@@ -33,7 +38,7 @@ def test_code_prints_what_its_comments_say_and_draws_the_pictures(page, tmp_path
 @each_page
 def test_quoted_lines_stand_in_a_linked_source_file(page):
     text = page.read_text("utf-8")
-    linked = [page.parent / path for path, _ in re.findall(LINK, text) if path.endswith(".py")]
+    linked = [page.parent / path for path, _ in links(page) if path.endswith(".py")]
     source = {line.strip() for path in linked for line in path.read_text("utf-8").splitlines()}
     for excerpt in re.findall(r"```py\n(.*?)```", text, re.DOTALL):
         assert {line.strip() for line in excerpt.splitlines()} <= source
@@ -51,7 +56,7 @@ def test_the_guide_to_backward_names_what_is_there():
     "page", [*PAGES, DOCS / "course" / "README.md", DOCS / "experiments.md"], ids=lambda p: p.stem
 )
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(LINK, page.read_text("utf-8")):
+    for path, anchor in links(page):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:

@@ -111,7 +111,7 @@ def test_hyperparameters(run, digits, monkeypatch):
 def test_activations_and_first_weights(run, digits):
     found = run("activations", data_dir=digits, epochs=15)
     assert all(found[name][-1] > found["sigmoid"][-1] + 0.2 for name in ("tanh", "ReLU", "PReLU"))
-    assert found["zeros"]["spread"] < 1e-5 < 0.01 < found["xavier"]["spread"]
+    assert found["zeros"]["apart"][0] < 1e-6 < 0.01 < found["xavier"]["apart"][0]
     assert found["xavier"]["saturated"] < 0.01 and found["randn"]["saturated"] > 0.4
     assert found["xavier"]["accuracy"] > found["zeros"]["accuracy"] + 0.1
 
