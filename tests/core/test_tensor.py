@@ -104,3 +104,12 @@ def test_a_private_stream_is_unseen_by_other_threads_and_by_what_follows():
         private += torch.rand(1).tolist()
     assert private == first(7, 2)
     assert shared + torch.rand(1).tolist() == first(0, 2)
+
+
+def test_a_large_tensor_survives_the_trip_to_a_joblib_worker():
+    from joblib import Parallel, delayed
+
+    def doubled(x):
+        return x.detach().mul_(2).sum().item()
+
+    assert Parallel(2)([delayed(doubled)(torch.ones(600, 784))]) == [2 * 600 * 784]

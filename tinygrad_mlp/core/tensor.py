@@ -322,7 +322,9 @@ class Tensor:
 
     def __setstate__(self, state: Any) -> None:
         array, requires_grad, extras = state
-        self._array = array.view(dtypes.BY_NUMPY[array.dtype].numpy)
+        if not array.flags.writeable:  # joblib hands large arrays over as read-only memory maps
+            array = array.copy()
+        self._array = array.view(dtypes.BY_NUMPY[array.dtype].numpy, np.ndarray)
         self._node = self._grad = self._base = None
         self.requires_grad_(requires_grad)
         vars(self).update(extras)
