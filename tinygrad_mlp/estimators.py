@@ -220,9 +220,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             nesterov = self.nesterovs_momentum and self.momentum > 0
             options = {"momentum": self.momentum, "nesterov": nesterov}
         # scikit-learn divides its penalty by the batch size. "auto" fades as the data grows.
-        decay = (
-            self._prior / max(n, 300) if self.alpha == "auto" else float(self.alpha) / batch_size
-        )
+        if self.alpha == "auto":
+            decay = self._prior / max(self._rows_seen, 300)
+        else:
+            decay = float(self.alpha) / batch_size
         optimizer = training.make_optimizer(
             self.network_, self.solver, decay, lr=self.learning_rate_init, **options
         )
