@@ -114,3 +114,9 @@ def test_a_function_that_never_works_raises():
 def test_a_bad_grid_is_named(grid):
     with pytest.raises(ValueError, match=repr(next(iter(grid)))):
         sweep(lambda **settings: 0, grid)
+
+
+def test_data_large_enough_to_be_memory_mapped_reaches_workers_writable():
+    x, array = torch.ones(600, 784), np.ones(200_000)
+    rows = sweep(lambda: x.sum() * np.abs(array, out=array)[0], {}, 2, n_jobs=2)
+    assert [row["score"] for row in rows] == [600 * 784] * 2

@@ -20,7 +20,7 @@ def run_trials(trials: Sequence[Trial], n_jobs: int | None, progress: bool) -> l
 
     jobs = [delayed(_attempt)(run, seed, dtypes.get_default_dtype()) for run, seed in trials]
     with threadpool_limits(1):
-        running = Parallel(n_jobs, return_as="generator")(jobs)
+        running = Parallel(n_jobs, return_as="generator", mmap_mode="c")(jobs)
         results = list(
             tqdm(running, total=len(jobs), unit="run", disable=not progress, leave=False)
         )
