@@ -78,6 +78,42 @@ def test_nan_and_inf_behave_as_in_eager_mode(backend):
     assert_agree(through([*ARRANGING[:2], *ARRANGING[9:12], *LOSSES[:3]], WILD), backend)
 
 
+@needs_numba
+@pytest.mark.parametrize("sizes", [(70, 330, 61), (1, 3000, 200), (5, 40_000, 7), (700, 3, 500)])
+def test_products_taken_in_tiles_agree(sizes):
+    rows, inner, columns = sizes
+
+    def program(make_step):
+        a, b = torch.randn(rows, inner + 2), torch.randn(columns, inner) / inner**0.5
+        a, b, mix = a.requires_grad_(), b.requires_grad_(), torch.rand(rows, columns) / rows
+        outputs = []
+
+        def loss_fn():
+            outputs.append(a[:, 1:-1] @ b.T)
+            return (outputs[0] * mix).sum()
+
+        make_step(loss_fn, torch.optim.SGD([a, b], lr=0.1))()
+        return outputs, a.grad, b.grad
+
+    assert_agree(program, "numba")
+
+
+@needs_numba
+def test_a_loop_does_not_overwrite_what_it_reads_through_a_view():
+    def program(make_step):
+        w, outputs = torch.randn(5, 5, requires_grad=True), []
+
+        def loss_fn():
+            square, row = w @ w, w.T @ w
+            outputs.extend([(square + square.T) @ w, (row - row[0]) @ w])
+            return outputs[0].sum() + outputs[1].sum()
+
+        make_step(loss_fn, torch.optim.SGD([w], lr=0.1))()
+        return outputs, w.grad
+
+    assert_agree(program, "numba")
+
+
 def test_the_cases_reach_every_kernel(monkeypatch):
     traced, trace = set(), Operation.trace
     monkeypatch.setattr(Operation, "trace", lambda *a: traced.add(a[1].__name__) or trace(*a))

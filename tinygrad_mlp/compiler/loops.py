@@ -3,15 +3,12 @@
 A run of elementwise calls becomes one loop, together with a sum that ends it. What has to be stored
 gets a place in one workspace, and places are reused. Large matrix products, and whatever has no
 loop here, are left to NumPy between stretches of native code.
-
-Numba reaches SciPy's BLAS, which has a thread pool apart from NumPy's. It is given only products
-too small to wake that pool, so the two never compete.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +17,9 @@ from ..kernels import primitives
 from ..kernels.registry import Array, Shape
 from .graph import Graph
 from .numpy_source import Speller, literal
+from .products import Place, in_tiles
 from .traced import OPERATORS, Traced
 
-SMALL_PRODUCT = 64**3  # multiplications: up to here OpenBLAS stays on one thread
 _ALIGNMENT = 64
 
 _ANY_DTYPE: dict[Any, str] = {
@@ -74,14 +71,6 @@ _REDUCTIONS: dict[Any, tuple[str, float]] = {
     np.max: ("maximum", -math.inf),
     np.min: ("minimum", math.inf),
 }
-
-
-class Place(NamedTuple):
-    """Where an array's elements are: pointer[offset + Σ index · stride]."""
-
-    pointer: str
-    offset: int
-    strides: Shape
 
 
 def _working_dtype(value: Traced) -> np.dtype[Any]:
@@ -205,11 +194,20 @@ class Loops:
             if value.constant is not None:
                 place(value)
         for i, job in enumerate(self.jobs):
+            reads = self._reads(job)
+            spent = [
+                value
+                for value in sorted({_base(x) for x in reads}, key=lambda x: x.time)
+                if last_use[value] == i and value in self.stored and value not in lasting
+            ]
             for target in job.keys() & self.stored:
-                place(target)
-            for value in sorted({_base(x) for x in self._reads(job)}, key=lambda x: x.time):
-                if last_use[value] == i and value in self.stored and value not in lasting:
-                    free[_room(value)].append(offsets[value])
+                if reusable := [x for x in spent if _can_overwrite(target, x, reads)]:
+                    offsets[target] = offsets[reusable[0]]
+                    spent = [x for x in spent if x is not reusable[0]]
+                else:
+                    place(target)
+            for value in spent:
+                free[_room(value)].append(offsets[value])
         return offsets, size
 
     def _place(self, value: Traced) -> Place:
@@ -233,8 +231,8 @@ class Loops:
             self.stretches[-1] += self._elementwise(job)
         elif _is_reduction(value):
             self.stretches[-1] += self._reduction(value)
-        elif call := self._small_product(value):
-            self.stretches[-1].append(call)
+        elif calls := self._small_product(value):
+            self.stretches[-1] += calls
         else:
             self._end_stretch()
             spell, out = self.speller.spell, self.speller.names[value]
@@ -255,23 +253,13 @@ class Loops:
             self.driver += [f"if not native({arguments}):", "    return None"]
             self.stretches.append([])
 
-    def _small_product(self, value: Traced) -> str | None:
+    def _small_product(self, value: Traced) -> list[str] | None:
         if value.function is not np.matmul or value.dtype.kind != "f":
             return None
         a, b = value.operands
-        if (a.ndim, b.ndim) != (2, 2) or not 0 < a.size * b.shape[1] <= SMALL_PRODUCT:
+        if (a.ndim, b.ndim) != (2, 2):
             return None
-        parts = []
-        for matrix in (b, a, value):  # BLAS counts by columns, so it is asked for bᵀ aᵀ
-            pointer, offset, (down, across) = self._place(matrix)
-            rows, columns = matrix.shape
-            if (across == 1 or columns == 1) and (down >= columns or rows == 1):
-                parts.append(f"{pointer}, {offset}, {max(down, columns)}, False")
-            elif (down == 1 or rows == 1) and (across >= rows or columns == 1):
-                parts.append(f"{pointer}, {offset}, {max(across, rows)}, True")
-            else:
-                return None
-        return f"gemm({b.shape[1]}, {a.shape[0]}, {a.shape[1]}, {', '.join(parts)})"
+        return in_tiles(a.shape[0], a.shape[1], b.shape[1], *map(self._place, (a, b, value)))
 
     def _nest(self, shape: Shape, places: dict[Any, Place]) -> tuple[list[Any], dict[Any, str]]:
         """The fewest loops that cover a shape, as (index, length, strides), and each element."""
@@ -392,6 +380,13 @@ def _base(value: Traced) -> Traced:
     while value.is_view:
         value = value.operands[0]
     return value
+
+
+def _can_overwrite(target: Traced, old: Traced, reads: set[Traced]) -> bool:
+    """Whether the target's loop reads each element of `old` only where it writes that element."""
+    alike = (old.shape, old.dtype) == (target.shape, target.dtype)
+    through_view = any(x is not old and _base(x) is old for x in reads)
+    return alike and _template(target) is not None and not through_view
 
 
 def _room(value: Traced) -> int:
