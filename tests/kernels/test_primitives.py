@@ -7,7 +7,7 @@ from scipy.special import ndtr
 from tinygrad_mlp.kernels import primitives, shortcuts
 
 
-@pytest.fixture(params=[(3, 7), (300, 70)], ids=["short", "long"])
+@pytest.fixture(params=[(3, 7), (300, 70), (300, 910)], ids=["short", "long", "shared out"])
 def shape(request):
     return request.param
 
@@ -28,6 +28,7 @@ ARGUMENTS = {
     "positive_part": lambda x: [()],
     "sum_rows": lambda x: [()],
     "average": lambda x: [((0,),), ((1,),), ((0, 1),)],
+    "average_product": lambda x: [(np.abs(x), axes) for axes in ((0,), (1,), (0, 1))],
     "spread": lambda x: [(x.shape,), ((2, *x.shape),)],
     "gathered": lambda x: [((np.array([[0, -1, 0]]),),), ((x[:, 0] > 0,),), ((..., np.arange(2)),)],
     "clipped": lambda x: [(1.5,)],

@@ -15,14 +15,14 @@ def as_tuple(tensors: Any) -> tuple[Any, ...]:
     return (tensors,) if isinstance(tensors, Tensor) else tuple(tensors)
 
 
-def _with_seeds(outputs: Tensors, seeds: Any) -> tuple[tuple[Tensor, ...], tuple[Any, ...]]:
+def _with_seeds(outputs: Tensors, seeds: Any) -> gradients.Starts:
     outputs = as_tuple(outputs)
     seeds = (None,) * len(outputs) if seeds is None else as_tuple(seeds)
     if not outputs or len(seeds) != len(outputs):
         raise RuntimeError(f"Got {len(seeds)} gradients to start from for {len(outputs)} outputs.")
     for output in outputs:
         require_tensor(output, "Differentiation")
-    return outputs, seeds
+    return list(zip(outputs, seeds, strict=True))
 
 
 def backward(
@@ -34,7 +34,7 @@ def backward(
     inputs: Tensors | None = None,
 ) -> None:
     """Tensor.backward for several outputs at once."""
-    gradients.backward(*_with_seeds(tensors, grad_tensors), retain_graph, create_graph, inputs)
+    gradients.backward(_with_seeds(tensors, grad_tensors), retain_graph, create_graph, inputs)
 
 
 def grad(
@@ -59,7 +59,7 @@ def grad(
         require_tensor(x, "grad")
     nodes = [gradients.node_of(x, "differentiate with respect to") for x in inputs]
     found = gradients.differentiate(
-        *_with_seeds(outputs, grad_outputs), set(nodes), retain_graph, create_graph
+        _with_seeds(outputs, grad_outputs), set(nodes), retain_graph, create_graph
     )
     for position, (x, node) in enumerate(zip(inputs, nodes, strict=True)):
         if node not in found and materialize_grads:

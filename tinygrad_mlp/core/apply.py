@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 _new = object.__new__
 _ndarray = np.ndarray
 
+# Linux's allocator hands memory back to the system, and pays for every page again, until it has
+# seen a block this large freed. That made large operations up to four times as slow.
+np.empty(31 * 2**20, np.uint8)
+
 
 def wrap(array: Array, node: Node | None = None) -> Tensor:
     """A tensor around this very array."""

@@ -21,6 +21,8 @@ from .grad_mode import grad_mode
 if TYPE_CHECKING:
     from .tensor import Tensor
 
+Starts = Sequence[tuple["Tensor", "Tensor | None"]]  # each output, with the gradient to start from
+
 
 def node_of(tensor: Tensor, purpose: str) -> Node:
     tensor._values()  # a compiled step must stop deferring, or there would be no node yet
@@ -72,8 +74,7 @@ def _leave_compiled_step() -> None:
 
 @np.errstate(all="ignore")
 def differentiate(
-    outputs: Sequence[Tensor],
-    gradients: Sequence[Tensor | None],
+    starts: Starts,
     wanted: Collection[Node] | None,
     retain_graph: bool | None,
     create_graph: bool,
@@ -81,7 +82,7 @@ def differentiate(
     """Run the engine. Each tensor that comes back has memory of its own."""
     _leave_compiled_step()
     seeds: dict[Node, Array] = {}
-    for output, gradient in zip(outputs, gradients, strict=True):
+    for output, gradient in starts:
         node = node_of(output, "differentiate")
         seed = _seed(node, gradient, create_graph)
         seeds[node] = seeds[node] + seed if node in seeds else seed
@@ -102,13 +103,7 @@ def differentiate(
     return results
 
 
-def backward(
-    outputs: Sequence[Tensor],
-    gradients: Sequence[Tensor | None],
-    retain_graph: bool | None,
-    create_graph: bool,
-    inputs: Any,
-) -> None:
+def backward(starts: Starts, retain_graph: bool | None, create_graph: bool, inputs: Any) -> None:
     """Differentiate, and add each gradient to the `.grad` of the tensor that it belongs to."""
     wanted = None
     if inputs is not None:
@@ -119,7 +114,7 @@ def backward(
         for tensor in inputs:
             tensor.retain_grad()
         wanted = {tensor._node for tensor in inputs}
-    for node, grad in differentiate(outputs, gradients, wanted, retain_graph, create_graph).items():
+    for node, grad in differentiate(starts, wanted, retain_graph, create_graph).items():
         tensor = node.owner and node.owner()
         if tensor is None or tensor._node is not node:  # dropped, or frozen since forward
             continue

@@ -119,7 +119,7 @@ class Generator:
 
     def keep_mask(self, shape: Shape, p: float) -> Array:
         """Each element is False with probability p."""
-        bits = 16 if 0.01 <= p <= 0.99 else 32
+        bits = 8 if p * 256 % 1 == 0 else 16 if 0.01 <= p <= 0.99 else 32  # as few as will do
         n = math.prod(shape)
         draws = self._stream.fast.random_raw(n * bits // 64 + 1).view(f"u{bits // 8}")[:n]
         return (draws >= round(p * 2**bits)).reshape(shape)

@@ -224,7 +224,7 @@ class Tensor:
         inputs: Tensor | Sequence[Tensor] | None = None,
     ) -> None:
         """Add the gradient of this tensor to the `.grad` of every leaf that it came from."""
-        gradients.backward((self,), (gradient,), retain_graph, create_graph, inputs)
+        gradients.backward([(self, gradient)], retain_graph, create_graph, inputs)
 
     def retain_grad(self) -> None:
         """Keep `.grad` for this tensor too, although it is not a leaf."""

@@ -3,25 +3,25 @@
 import numpy as np
 
 from .registry import Array, Result, Shape, kernel
-from .shortcuts import average
+from .shortcuts import average, average_product
 
 
 @kernel
 def normalize(x: Array, weight: Array, bias: Array, eps: float, *, axes: Shape) -> Result:
     """y = weight · (x - mean) / √(variance + eps) + bias"""
-    centered = x - average(x, axes)
-    scale = 1 / np.sqrt(average(centered * centered, axes) + eps)
-    unit = centered * scale
+    unit = x - average(x, axes)
+    deviation = np.sqrt(average_product(unit, unit, axes) + eps)
+    unit /= deviation
     y = unit * weight
     y += bias
 
     def rule(g: Array) -> Array:
         # Moving one x also moves the mean and the variance: those are the two terms taken off.
         g = g * weight
-        through_variance = unit * average(g * unit, axes)
+        through_variance = unit * average_product(g, unit, axes)
         g -= average(g, axes)
         g -= through_variance
-        g *= scale
+        g /= deviation
         return g
 
     return y, (rule, lambda g: g * unit, lambda g: g)
@@ -38,5 +38,5 @@ def running_variance(old: Array, x: Array, momentum: float, *, axes: Shape) -> R
     """y = old, moved a little toward the unbiased variance of x."""
     centered = x - average(x, axes)
     n = x.size // old.size
-    variance = average(centered * centered, axes).reshape(-1)
+    variance = average_product(centered, centered, axes).reshape(-1)
     return old * (1 - momentum) + variance * (momentum * n / (n - 1)), ()

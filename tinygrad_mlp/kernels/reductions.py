@@ -1,6 +1,7 @@
 """Sums and their relatives. `axes` is always a tuple of axes, counted from 0."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from .shortcuts import spread
 LONG = 8192  # a sum of more terms than this is kept in float64
 
 
+@lru_cache(maxsize=256)
 def _kept(shape: Shape, axes: Shape) -> Shape:
     """The shape with length 1 on each reduced axis, which broadcasts against the input."""
     return tuple([1 if axis in axes else length for axis, length in enumerate(shape)])

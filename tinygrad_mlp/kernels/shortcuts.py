@@ -17,6 +17,7 @@ from .registry import Array, Shape
 Function = Callable[..., Array]
 
 FEW = 64  # columns: NumPy is slow along rows this short
+SHARED_OUT = 2**18  # elements: BLAS would split a sum this long between cores, and be slower for it
 
 
 def same_as(plain: Function) -> Callable[[Function], Function]:
@@ -44,7 +45,11 @@ def clipped(x: Array, limit: float) -> Array:
 
 @same_as(lambda matrix: total(matrix, 0))
 def sum_rows(matrix: Array) -> Array:
-    return _filled(len(matrix), 1, matrix.dtype).dot(matrix)  # BLAS is four times as fast
+    if matrix.size < SHARED_OUT:
+        return _filled(len(matrix), 1, matrix.dtype).dot(matrix)  # BLAS is four times as fast
+    if matrix.flags.f_contiguous and matrix.shape[1] > 1:
+        return np.concatenate([sum_rows(half) for half in np.array_split(matrix, 2, 1)])
+    return sum(sum_rows(half) for half in np.array_split(matrix, 2))
 
 
 @same_as(lambda x, shape: np.broadcast_to(x, shape))
@@ -66,8 +71,18 @@ def average(x: Array, axes: Shape) -> Array:
     if x.ndim != 2 or len(axes) != 1 or not x.size:
         return _mean(x, axes)
     n = x.shape[axes[0]]
-    shares = _filled(n, 1 / n, x.dtype)
-    return x.dot(shares)[:, None] if axes[0] else shares.dot(x)[None]
+    if x.size >= SHARED_OUT:
+        return np.expand_dims(sum_rows(x.T if axes[0] else x) / n, axes)
+    if axes[0]:
+        return x.dot(_filled((n, 1), 1 / n, x.dtype))
+    return _filled((1, n), 1 / n, x.dtype).dot(x)
+
+
+@same_as(lambda a, b, axes: _mean(a * b, axes))
+def average_product(a: Array, b: Array, axes: Shape) -> Array:
+    if a.size >= LONG and axes == (a.ndim - 1,):
+        return np.vecdot(a, b)[..., None] / a.shape[-1]
+    return average(a * b, axes)
 
 
 @same_as(lambda x, key: x[key])
