@@ -1,6 +1,7 @@
 """Time tinygrad_mlp beside its peers, and print the tables of docs/performance.md."""
 
 import argparse
+import gc
 import os
 import random
 import statistics
@@ -94,8 +95,8 @@ def steps(options):
         draw(results, options.chart)
 
 
-def versus(name, functions, target, rounds):
-    t = race(functions, rounds)
+def versus(name, functions, target, *timing):
+    t = race(functions, *timing)
     speed = t["PyTorch"] / t["ours"]
     return name, show(t["ours"]), show(t["PyTorch"]), verdict(speed, speed >= target), f"{target}x"
 
@@ -105,9 +106,14 @@ def interface_rows(options):
     yield versus(
         "One row through the lab net, under no_grad", same(features.one_row), 2, options.rounds
     )
-    yield versus(
-        "1,000 scalar operations and backward", same(features.scalar_chain), 1, options.rounds
-    )
+    # Our graph is Python objects, so it sets off the garbage collector, which then also scans
+    # whatever else the process holds: here, half a million objects of the peers.
+    chain, name = same(features.scalar_chain), "1,000 scalar operations and backward"
+    gc.freeze()
+    yield versus(name, chain, 1, options.rounds, 1)
+    gc.unfreeze()
+    gc.collect()
+    yield versus("The same, with the peers' objects to collect", chain, 1, options.rounds, 1)
     if options.data_dir is None:
         return
     t = tinygrad_mlp.transforms
@@ -177,7 +183,11 @@ def growth_rows(options):
     late = statistics.median(times)
     yield "Epoch 50 over epoch 1 (235 Adam steps each)", verdict(late, late <= 1.05), "1x"
 
-    t = race({name: partial(python, f"import {name}") for name in ("numpy", "tinygrad_mlp")}, 15, 0)
+    # Both from bytecode, as pip installs them. A checkout may have none yet.
+    imports = ("numpy", "tinygrad_mlp")
+    t = race(
+        {n: partial(python, f"import {n}", PYTHONDONTWRITEBYTECODE="") for n in imports}, 15, 0
+    )
     slower = t["tinygrad_mlp"] / t["numpy"]
     yield "`import tinygrad_mlp` over `import numpy`", verdict(slower, slower <= 1.5), "1.5x"
     if options.data_dir is not None:
