@@ -137,3 +137,19 @@ def test_native_float32_functions_are_accurate():
     torch.compile_step(loss_fn, torch.optim.SGD([x], lr=0.0), backend="numba")()
     for function, output in zip(functions, outputs, strict=True):
         np.testing.assert_allclose(output.numpy(), function(x.double().detach().numpy()), 5e-7)
+
+
+@needs_numba
+def test_native_float32_logarithms_are_accurate():
+    sizes = np.concatenate([np.geomspace(1e-45, 3.4e38, 9001), np.linspace(0, 2, 4001), [np.inf]])
+    x = torch.tensor([*sizes, *-sizes, np.nan], dtype=torch.float32, requires_grad=True)
+    outputs = []
+
+    def loss_fn():
+        outputs.extend([x.log(), x.log1p()])
+        return x.sum()
+
+    with np.errstate(all="ignore"):
+        expected = [function(x.double().detach().numpy()) for function in (np.log, np.log1p)]
+    torch.compile_step(loss_fn, torch.optim.SGD([x], lr=0.0), backend="numba")()
+    np.testing.assert_allclose([output.numpy() for output in outputs], expected, 5e-7)

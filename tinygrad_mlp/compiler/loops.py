@@ -43,25 +43,15 @@ _ANY_DTYPE: dict[Any, str] = {
 _FLOATS_ONLY: dict[Any, str] = {
     **{
         getattr(np, name): f"math.{name}({{0}})"
-        for name in (
-            "sqrt",
-            "log",
-            "log1p",
-            "log10",
-            "sin",
-            "cos",
-            "sinh",
-            "cosh",
-            "isnan",
-            "isinf",
-        )
+        for name in ("sqrt", "log10", "sin", "cos", "sinh", "cosh", "isnan", "isinf")
+    },
+    **{
+        getattr(np, name): f"{name}_{{type}}({{0}})"
+        for name in ("exp", "expm1", "log", "log1p", "tanh")
     },
     np.divide: "{0} / {1}",
     np.power: "{0} ** {1}",
     np.sign: "np.sign({0})",
-    np.exp: "exp_{type}({0})",
-    np.expm1: "expm1_{type}({0})",
-    np.tanh: "tanh_{type}({0})",
     primitives.logistic: "{type}(1) / ({type}(1) + exp_{type}(-{0}))",
     primitives.normal_cdf: "normal_cdf_{type}({0})",
 }

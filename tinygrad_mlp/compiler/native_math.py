@@ -1,6 +1,6 @@
 """What the generated loops call: pointers, BLAS, and functions that LLVM can vectorise.
 
-The C library's exp and tanh take one element at a time. The float32 versions here are plain
+The C library's exp, log and tanh take one element at a time. The float32 versions here are plain
 arithmetic, so a loop does 8 or 16 at once. They agree with NumPy's to a few rounding errors.
 """
 
@@ -20,7 +20,11 @@ for _name in ("sgemm", "dgemm"):
     binding.add_symbol(f"tinygrad_mlp_{_name}", _address)
 
 _inline = njit(
-    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+    forceinline=True,
+    fastmath={"contract"},  # a * b + c as one instruction, and no other liberty
+    error_model="numpy",
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
 )
 
 
@@ -108,6 +112,18 @@ def _two_to(typing, n):
     return float32(float32), build
 
 
+@intrinsic
+def _exponent(typing, x):
+    """floor(log₂ x) for a normal, positive float32, read from the exponent's bits."""
+
+    def build(context, builder, signature, values):
+        word = ir.IntType(32)
+        biased = builder.lshr(builder.bitcast(values[0], word), word(23))
+        return builder.sitofp(builder.sub(biased, word(127)), ir.FloatType())
+
+    return float32(float32), build
+
+
 @_inline
 def _round(x):
     return (x + float32(12582912)) - float32(12582912)  # 1.5 · 2²³ leaves no room for a fraction
@@ -136,6 +152,30 @@ def expm1_float32(x):
 
 
 @_inline
+def log_float32(x):
+    """ln x = n ln 2 + ln m, with m near 1, where ln m = 2 (s + s³/3 + …) for s = (m-1) / (m+1)."""
+    usual = (x > float32(0)) & (x < float32(math.inf))
+    shift = select(x < float32(1), float32(32), float32(-32))  # away from both ends of the range
+    scaled = select(usual, x, float32(1)) * _two_to(shift)
+    n = _exponent(scaled * float32(math.sqrt(2)))
+    m = scaled * _two_to(-n)
+    s = (m - float32(1)) / (m + float32(1))
+    t = s * s
+    tail = float32(2 / 3) + t * (float32(2 / 5) + t * (float32(2 / 7) + t * float32(2 / 9)))
+    y = (n - shift) * float32(math.log(2)) + s * (float32(2) + t * tail)
+    edge = select(x == float32(0), float32(-math.inf), select(x > float32(0), x, float32(math.nan)))
+    return select(usual, y, edge)
+
+
+@_inline
+def log1p_float32(x):
+    """ln(1 + x), with what rounding 1 + x lost put back."""
+    u = float32(1) + x
+    lost = (x - (u - float32(1))) / u
+    return log_float32(u) + select(lost == lost, lost, float32(0))
+
+
+@_inline
 def tanh_float32(x):
     e = expm1_float32(float32(2) * minimum(x, float32(20)))
     return e / (e + float32(2))
@@ -155,3 +195,4 @@ def normal_cdf_float64(x):
 
 
 exp_float64, expm1_float64, tanh_float64 = math.exp, math.expm1, math.tanh
+log_float64, log1p_float64 = math.log, math.log1p
