@@ -6,6 +6,7 @@ loop here, are left to NumPy between stretches of native code.
 """
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +21,7 @@ from .numpy_source import Speller, literal
 from .products import Place, in_tiles
 from .traced import OPERATORS, Traced
 
+STRETCH = 150  # lines: Numba's time grows with the square of a function's length
 _ALIGNMENT = 64
 
 _ANY_DTYPE: dict[Any, str] = {
@@ -98,7 +100,7 @@ def _type(dtype: np.dtype[Any]) -> str:
 
 
 class Loops:
-    """The source of `native(stretch, work, *arguments)`, and of the Python that drives it."""
+    """The source of a function for each stretch, and of the Python that drives them."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -106,7 +108,9 @@ class Loops:
         # Each job fills some arrays: {where it is stored: the value}.
         self.jobs = self._plan_jobs()
         self.offsets, self.size = self._plan_memory()
-        self.stretches: list[list[str]] = [[]]
+        self.source: list[str] = []
+        self.functions: dict[str, list[Traced]] = {}  # each takes `work`, then these arguments
+        self._stretch: list[str] = []
         self.driver: list[str] = []
         self.speller = Speller(dict(self.arguments))
         self.speller.names.update({value: f"t{i}" for i, value in enumerate(self.offsets)})
@@ -116,6 +120,8 @@ class Loops:
             if job is self._first_write:
                 self._emit_checks()
             self._emit(job)
+            if len(self._stretch) > STRETCH:
+                self._end_stretch()
         if self._first_write is None:
             self._emit_checks()
         self._end_stretch()
@@ -218,11 +224,11 @@ class Loops:
     def _emit(self, job: dict[Traced, Traced]) -> None:
         target, value = next(iter(job.items()))
         if value is not target or _template(value):
-            self.stretches[-1] += self._elementwise(job)
+            self._stretch += self._elementwise(job)
         elif _is_reduction(value):
-            self.stretches[-1] += self._reduction(value)
+            self._stretch += self._reduction(value)
         elif calls := self._small_product(value):
-            self.stretches[-1] += calls
+            self._stretch += calls
         else:
             self._end_stretch()
             spell, out = self.speller.spell, self.speller.names[value]
@@ -235,13 +241,21 @@ class Loops:
     def _emit_checks(self) -> None:
         for check in self.graph.checks:
             pointer, offset, _ = self._place(check)
-            self.stretches[-1] += [f"if not {pointer}[{offset}]:", "    return False"]
+            self._stretch += [f"if not {pointer}[{offset}]:", "    return False"]
 
     def _end_stretch(self) -> None:
-        if self.stretches[-1]:
-            arguments = ", ".join([str(len(self.stretches) - 1), "work", *self.arguments.values()])
-            self.driver += [f"if not native({arguments}):", "    return None"]
-            self.stretches.append([])
+        if not self._stretch:
+            return
+        words = set(re.findall(r"\w+", " ".join(self._stretch)))
+        pointers = [f"{name} = {made}" for name, made in self._pointers.items() if name in words]
+        words.update(re.findall(r"\w+", " ".join(pointers)))
+        name = f"stretch{len(self.functions)}"
+        self.functions[name] = [x for x, argument in self.arguments.items() if argument in words]
+        call = f"{name}({', '.join(['work', *[self.arguments[x] for x in self.functions[name]]])})"
+        body = [*pointers, *self._stretch, "return True"]
+        self.source += [f"def {call}:", *[f"    {line}" for line in body]]
+        self.driver += [f"if not {call}:", "    return None"]
+        self._stretch = []
 
     def _small_product(self, value: Traced) -> list[str] | None:
         if value.function is not np.matmul or value.dtype.kind != "f":
@@ -345,13 +359,6 @@ class Loops:
             term = f"{kind}({total})"
         body.append(f"{out} = {combine}({out}, {term})" if lines else f"{out} = {term}")
         return [*lines, *_within(loops, body)]
-
-    def native_source(self) -> str:
-        lines = [f"{name} = {definition}" for name, definition in self._pointers.items()]
-        for i, stretch in enumerate(self.stretches[:-1]):
-            lines += [f"if stretch == {i}:", *[f"    {line}" for line in stretch]]
-        header = f"def native(stretch, work, {', '.join(self.arguments.values())}):"
-        return "\n    ".join([header, *lines, "return True"]) + "\n"
 
     def workspace(self) -> dict[str, Array]:
         """Fresh memory, as the variables that the driver uses."""

@@ -22,7 +22,7 @@ from .graph import Graph
 from .loops import Loops
 
 KEPT_ON_DISK = 200  # programs
-MAX_LINES = 3000  # beyond this, compiling would take minutes
+MAX_LINES = 3000  # beyond this, compiling would take longer than most runs save
 
 _IMPORTS = f"""import math
 import numpy as np
@@ -41,12 +41,14 @@ def build(graph: Graph) -> Callable[..., Any] | None:
     if written.intersection(scattered) or any(x.dtype == np.float16 for x in graph.values):
         return None
     loops = Loops(graph)
-    source = loops.native_source()
-    if source.count("\n") > MAX_LINES:
+    if len(loops.source) > MAX_LINES:
         return None
-    signature = (numba.intp, numba.uint8[::1], *map(_type, graph.arguments))
-    variables = {**loops.speller.namespace, **loops.workspace()}
-    variables["native"] = _machine_code(source, signature)
+    signatures = tuple(
+        (name, (numba.uint8[::1], *map(_type, arguments)))
+        for name, arguments in loops.functions.items()
+    )
+    functions = _machine_code("\n".join(loops.source), signatures)
+    variables = {**loops.speller.namespace, **loops.workspace(), **functions}
 
     names = loops.speller.names
     results = [f"{names[x]}.copy()" for x in graph.outputs] + [
@@ -72,18 +74,18 @@ def cache_folder() -> Path:
 
 
 @lru_cache(maxsize=64)
-def _machine_code(source: str, signature: tuple[Any, ...]) -> Any:
+def _machine_code(source: str, signatures: tuple[Any, ...]) -> Any:
     helpers = Path(native_math.__file__).read_text("utf-8")
-    identity = f"{source}{signature}{helpers}{NORMAL_CDF_FIT}{numba.__version__}{sys.version}"
+    identity = f"{source}{signatures}{helpers}{NORMAL_CDF_FIT}{numba.__version__}{sys.version}"
     name = "step_" + hashlib.sha256(identity.encode()).hexdigest()[:24]
     code, folder = _IMPORTS + source, cache_folder() / name
     try:
-        return _through_disk(name, code, signature, folder)
+        return _through_disk(name, code, signatures, folder)
     except Exception:  # a full or read-only disk, or another process mending this same entry
-        return _compile(name, code, signature, None)
+        return _compile(name, code, signatures, None)
 
 
-def _through_disk(name: str, code: str, signature: Any, folder: Path) -> Any:
+def _through_disk(name: str, code: str, signatures: Any, folder: Path) -> Any:
     """Numba keeps machine code beside the source. It would run damaged code, hence the seal."""
     file, seal = folder / f"{name}.py", folder / "seal"
     intact = seal.is_file() and seal.read_bytes() == _checksum(folder)
@@ -91,7 +93,7 @@ def _through_disk(name: str, code: str, signature: Any, folder: Path) -> Any:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True, exist_ok=True)
         write_atomically(file, code.encode())
-    function = _compile(name, code, signature, file)
+    functions = _compile(name, code, signatures, file)
     if seal.is_file() and intact and seal.read_bytes() == _checksum(folder):
         folder.touch()
     else:
@@ -100,7 +102,7 @@ def _through_disk(name: str, code: str, signature: Any, folder: Path) -> Any:
             entries = sorted(folder.parent.glob("step_" + "?" * 24), key=os.path.getmtime)
             for old in entries[:-KEPT_ON_DISK]:
                 shutil.rmtree(old)
-    return function
+    return functions
 
 
 def _checksum(folder: Path) -> bytes:
@@ -110,10 +112,10 @@ def _checksum(folder: Path) -> bytes:
     return digest.hexdigest().encode()
 
 
-def _compile(name: str, code: str, signature: Any, file: Path | None) -> Any:
+def _compile(name: str, code: str, signatures: Any, file: Path | None) -> Any:
     module = sys.modules[name] = ModuleType(name)  # Numba finds a cached function's module by name
     exec(compile(code, str(file or name), "exec"), vars(module))
     options = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(cache=file is not None, **options)(module.native)
-    # The entry point itself: the recorder has checked every type already.
-    return dispatcher.compile(signature)
+    jit = numba.njit(cache=file is not None, **options)
+    # The entry points themselves: the recorder has checked every type already.
+    return {f: jit(getattr(module, f)).compile(signature) for f, signature in signatures}
