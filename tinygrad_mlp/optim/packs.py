@@ -95,7 +95,8 @@ class Pack:
             param, grad, state = self.arrays[0], self.params[0]._grad._array, self._shaped_state
         if maximize:
             grad = -grad
-        if self._size < 2 * SLICE or not param.flags.c_contiguous:
+        fits_cache = self._size * (2 + len(state)) < 8 * SLICE
+        if fits_cache or not param.flags.c_contiguous:
             formula(param, grad, **state, **settings)
         else:
             param, grad = param.reshape(-1), grad.reshape(-1)
