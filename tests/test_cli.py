@@ -140,3 +140,9 @@ def test_explain_writes_a_page_and_a_program_that_runs(capsys):
     capsys.readouterr()
     runpy.run_path("runs/explain-1/step.py", run_name="__main__")
     assert 0.5 < float(re.search(r"\d\.\d+", capsys.readouterr().out)[0]) < 1
+
+
+def test_explain_does_not_ask_for_numba(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    monkeypatch.setattr("tinygrad_mlp.compiler.step._say_once", pytest.fail)
+    assert run("explain") == 0

@@ -23,7 +23,8 @@ def run(options: Namespace) -> int:
     def loss_fn(x: Tensor, y: Tensor) -> Tensor:
         return F.cross_entropy(model(x), y)
 
-    source = compile_step(loss_fn, optim.SGD(model.parameters(), lr=0.5)).source(inputs, labels)
+    step = compile_step(loss_fn, optim.SGD(model.parameters(), lr=0.5), backend="numpy")
+    source = step.source(inputs, labels)
     folder, names = output.create(), {"x": inputs, "y": labels}
     viz.walkthrough(loss_fn(inputs, labels), model=model, path=folder / PAGE, names=names)
     write_atomically(folder / PROGRAM, source.encode())
