@@ -24,7 +24,8 @@ class Workload(NamedTuple):
 
     @property
     def lr(self):
-        return 0.05 if self.optimizer == "SGD" else 1e-3
+        # RMSprop's first steps are ten times its rate, and a loss that jumps amplifies rounding.
+        return {"SGD": 0.05, "RMSprop": 1e-4}.get(self.optimizer, 1e-3)
 
     def data(self):
         """A batch, its labels, and the starting (weight, bias) of each layer."""
