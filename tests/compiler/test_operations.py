@@ -123,33 +123,28 @@ def test_the_cases_reach_every_kernel(monkeypatch):
     assert ours - traced == {"assign", "gaussian_cdf", "mask", "scatter"}
 
 
-@needs_numba
-def test_native_float32_functions_are_accurate():
-    x = torch.cat(
-        [torch.linspace(-87, 88, 5001), torch.linspace(-1, 1, 5001) ** 5]
-    ).requires_grad_()
-    functions, outputs = (np.exp, np.expm1, np.tanh), []
+def assert_accurate_natively(names, x):
+    """Each named function, compiled for float32, is close to NumPy's in float64."""
+    outputs = []
 
     def loss_fn():
-        outputs.extend([x.exp(), x.expm1(), x.tanh()])
+        outputs.extend(getattr(x, name)() for name in names)
         return x.sum()
 
-    torch.compile_step(loss_fn, torch.optim.SGD([x], lr=0.0), backend="numba")()
-    for function, output in zip(functions, outputs, strict=True):
-        np.testing.assert_allclose(output.numpy(), function(x.double().detach().numpy()), 5e-7)
+    with np.errstate(all="ignore"):
+        expected = [getattr(np, name)(x.double().numpy()) for name in names]
+    torch.compile_step(loss_fn, torch.optim.SGD([x.requires_grad_()], lr=0.0), backend="numba")()
+    np.testing.assert_allclose([output.numpy() for output in outputs], expected, 5e-7)
+
+
+@needs_numba
+def test_native_float32_functions_are_accurate():
+    x = torch.cat([torch.linspace(-87, 88, 5001), torch.linspace(-1, 1, 5001) ** 5])
+    assert_accurate_natively(["exp", "expm1", "tanh"], x)
 
 
 @needs_numba
 def test_native_float32_logarithms_are_accurate():
     sizes = np.concatenate([np.geomspace(1e-45, 3.4e38, 9001), np.linspace(0, 2, 4001), [np.inf]])
-    x = torch.tensor([*sizes, *-sizes, np.nan], dtype=torch.float32, requires_grad=True)
-    outputs = []
-
-    def loss_fn():
-        outputs.extend([x.log(), x.log1p()])
-        return x.sum()
-
-    with np.errstate(all="ignore"):
-        expected = [function(x.double().detach().numpy()) for function in (np.log, np.log1p)]
-    torch.compile_step(loss_fn, torch.optim.SGD([x], lr=0.0), backend="numba")()
-    np.testing.assert_allclose([output.numpy() for output in outputs], expected, 5e-7)
+    x = torch.tensor([*sizes, *-sizes, np.nan], dtype=torch.float32)
+    assert_accurate_natively(["log", "log1p"], x)
