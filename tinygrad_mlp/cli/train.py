@@ -13,9 +13,9 @@ from ..models import MLP, SoftmaxRegression
 from ..optim.lr_scheduler import CosineAnnealingLR
 from ..serialization import save
 from ..utils.data import Subset, TensorDataset, random_split
-from ..viz.report import Data, Result, render
 from .options import IMAGES, as_typed
 from .output import INTERRUPTED, Output
+from .report import Data, Result, render
 
 MODEL, METRICS, REPORT = "model.safetensors", "metrics.json", "report.html"
 VALIDATION_POINTS, TEST_POINTS = 1000, 2000

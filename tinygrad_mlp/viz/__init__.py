@@ -3,8 +3,10 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
-from .drawing import draw as draw
-from .page import Walkthrough as Walkthrough, walkthrough as walkthrough
+from .graph.drawing import draw as draw
+
+# This loads the folder walkthrough/ and then gives its name to the function, for good.
+from .walkthrough.page import Walkthrough as Walkthrough, walkthrough as walkthrough
 
 # These bring in matplotlib, which is slow to load and which the graph does not need.
 _PLOTS = {
@@ -19,15 +21,15 @@ _PLOTS = {
 _HOMES = {name: module for module, names in _PLOTS.items() for name in names}
 
 if TYPE_CHECKING:
-    from .animation import decision_animation as decision_animation
-    from .diagnostics import (
+    from .plots.animation import decision_animation as decision_animation
+    from .plots.diagnostics import (
         activation_functions as activation_functions,
         activation_histograms as activation_histograms,
         gradient_flow as gradient_flow,
         weight_images as weight_images,
     )
-    from .probes import GradientLog as GradientLog
-    from .results import (
+    from .plots.probes import GradientLog as GradientLog
+    from .plots.results import (
         confusion_matrix as confusion_matrix,
         decision_regions as decision_regions,
         learning_curves as learning_curves,
@@ -39,7 +41,7 @@ else:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"viz has no {name!r}. It has {', '.join(sorted(__all__))}.")
-        return getattr(_import_module(f".{_HOMES[name]}", __name__), name)
+        return getattr(_import_module(f".plots.{_HOMES[name]}", __name__), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -12,7 +12,7 @@ from typing import Any
 import graphviz
 import pygraphviz
 
-from ..files import write_atomically
+from ...files import write_atomically
 
 _ONE_AT_A_TIME = threading.Lock()  # Graphviz keeps its state in globals
 

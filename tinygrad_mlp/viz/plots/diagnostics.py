@@ -10,14 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap, Normalize
 
-from .. import nn
-from ..autograd import grad
-from ..core.creation import linspace
-from ..core.grad_mode import enable_grad
-from ..core.tensor import Tensor
-from ..kernels.registry import Array
-from ..training.samples import as_array
-from . import style
+from ... import nn
+from ...autograd import grad
+from ...core.creation import linspace
+from ...core.grad_mode import enable_grad
+from ...core.tensor import Tensor
+from ...kernels.registry import Array
+from ...training.samples import as_array
+from .. import style
 from .probes import GradientLog, measure_activations
 
 Activation = Callable[[Tensor], Tensor]

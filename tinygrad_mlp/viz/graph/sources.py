@@ -8,8 +8,8 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any
 
-from ..core.tensor import Tensor
-from ..kernels.registry import KERNELS, Kernel, Rule
+from ...core.tensor import Tensor
+from ...kernels.registry import KERNELS, Kernel, Rule
 
 UNAVAILABLE = "# Python keeps no source for this function."
 

@@ -8,14 +8,14 @@ from typing import Literal
 
 import graphviz
 
-from ..core.tensor import Tensor
-from ..files import write_atomically
-from ..kernels.registry import Array
-from ..nn import Module
+from ...core.tensor import Tensor
+from ...files import write_atomically
+from ...kernels.registry import Array
+from ...nn import Module
+from ..numbers import colour, norm, strength
 from . import labels
+from .capture import Call, capture
 from .folding import Arrow, Card, Diagram, arrange
-from .graph import Call, capture
-from .numbers import colour, norm, strength
 from .rendering import Picture, checked_suffix
 from .replay import Walk, walk_backward
 

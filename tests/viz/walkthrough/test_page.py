@@ -8,7 +8,7 @@ import pytest
 import tinygrad_mlp as torch
 from tinygrad_mlp import viz
 from tinygrad_mlp.kernels import linalg
-from tinygrad_mlp.viz.page import _shrink
+from tinygrad_mlp.viz.walkthrough.page import _shrink
 
 READ_STEP = """() => {
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];

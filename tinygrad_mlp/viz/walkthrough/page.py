@@ -16,18 +16,18 @@ from typing import Any
 
 import numpy as np
 
-from ..core.tensor import Tensor
-from ..files import write_atomically
-from ..kernels.registry import Array
-from ..nn import Module
-from . import sources
-from .drawing import to_picture
-from .folding import MAX_CARDS, Diagram, arrange
-from .graph import SMALLER_GRAPH, Vertex, capture
-from .labels import call_title, plain_operands
-from .numbers import as_matrix, norm, number, printed, shape_text
-from .rendering import checked_suffix
-from .replay import Walk, walk_backward
+from ...core.tensor import Tensor
+from ...files import write_atomically
+from ...kernels.registry import Array
+from ...nn import Module
+from ..graph import sources
+from ..graph.capture import SMALLER_GRAPH, Vertex, capture
+from ..graph.drawing import to_picture
+from ..graph.folding import MAX_CARDS, Diagram, arrange
+from ..graph.labels import call_title, plain_operands
+from ..graph.rendering import checked_suffix
+from ..graph.replay import Walk, walk_backward
+from ..numbers import as_matrix, norm, number, printed, shape_text
 
 MOST_VALUES = 64  # a larger array is a heat map
 MOST_CELLS = 2_000_000  # in all the heat maps of a page

@@ -11,14 +11,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..core.random import default_generator
-from ..engine import memory
-from ..engine.backward import backward
-from ..engine.guards import check_rules
-from ..engine.modes import Observer, this_thread
-from ..engine.node import Forgotten, Node
-from ..kernels.registry import Array, Kernel, Rule, Shape
-from .graph import Use, Vertex
+from ...core.random import default_generator
+from ...engine import memory
+from ...engine.backward import backward
+from ...engine.guards import check_rules
+from ...engine.modes import Observer, this_thread
+from ...engine.node import Forgotten, Node
+from ...kernels.registry import Array, Kernel, Rule, Shape
+from .capture import Use, Vertex
 
 REFUSAL = (
     "Cannot show the gradients of this forward pass: {cause}. Compute the loss again, and make the "

@@ -12,12 +12,12 @@ from matplotlib.animation import ArtistAnimation, PillowWriter
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from ..files import write_atomically
-from ..nn import Module
-from ..training import metrics
-from ..training.samples import as_array
-from . import style
-from .rendering import checked_suffix
+from ...files import write_atomically
+from ...nn import Module
+from ...training import metrics
+from ...training.samples import as_array
+from .. import style
+from ..graph.rendering import checked_suffix
 from .results import decision_regions
 
 MOST_FRAMES = 100

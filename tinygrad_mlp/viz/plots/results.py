@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm, to_rgba_array
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from ..arguments import check_choice
-from ..nn import Module
-from ..training import History, metrics
-from ..training.samples import as_array
-from . import style
+from ...arguments import check_choice
+from ...nn import Module
+from ...training import History, metrics
+from ...training.samples import as_array
+from .. import style
 
 
 def learning_curves(

@@ -8,14 +8,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..core.apply import require_tensor
-from ..core.tensor import Tensor
-from ..core.views import current_node
-from ..engine import memory
-from ..engine.modes import Scope
-from ..engine.node import Forgotten, Node
-from ..kernels.registry import Array, Shape
-from ..nn import Module, Parameter
+from ...core.apply import require_tensor
+from ...core.tensor import Tensor
+from ...core.views import current_node
+from ...engine import memory
+from ...engine.modes import Scope
+from ...engine.node import Forgotten, Node
+from ...kernels.registry import Array, Shape
+from ...nn import Module, Parameter
 from .sources import operand_name
 
 MAX_TENSORS = 10_000

@@ -20,8 +20,8 @@ from ..nn import functional as F
 from ..training import History, metrics
 from ..training.samples import samples_of
 from ..utils.data import DataLoader
-from .drawing import draw
-from .results import confusion_matrix, decision_regions, learning_curves
+from ..viz.graph.drawing import draw
+from ..viz.plots.results import confusion_matrix, decision_regions, learning_curves
 
 MISTAKES_SHOWN = 24
 GRAPH_ROWS = 32

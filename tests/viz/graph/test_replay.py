@@ -6,8 +6,8 @@ import pytest
 import tinygrad_mlp as torch
 import tinygrad_mlp.nn.functional as F
 from tinygrad_mlp import viz
-from tinygrad_mlp.viz.graph import capture
-from tinygrad_mlp.viz.replay import walk_backward
+from tinygrad_mlp.viz.graph.capture import capture
+from tinygrad_mlp.viz.graph.replay import walk_backward
 
 
 def gradients(loss, model=None, names=None):

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, NamedTuple, Self
 
-from .. import nn
-from ..core.grad_mode import no_grad
-from ..core.tensor import Tensor
-from ..engine.modes import this_thread
-from ..kernels.registry import Array, Kernel
-from ..training.samples import samples_of
-from .numbers import norm
-from .replay import Walk, observed_by
+from ... import nn
+from ...core.grad_mode import no_grad
+from ...core.tensor import Tensor
+from ...engine.modes import this_thread
+from ...kernels.registry import Array, Kernel
+from ...training.samples import samples_of
+from ..graph.replay import Walk, observed_by
+from ..numbers import norm
 
 FLAT = 0.1  # a unit is saturated where its slope is below this part of its steepest
 RELATIVE_SLOPES: dict[str, Callable[[Array], Array]] = {

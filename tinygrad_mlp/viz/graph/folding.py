@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from .graph import SMALLER_GRAPH, Call, Use, Vertex
+from .capture import SMALLER_GRAPH, Call, Use, Vertex
 
 FOLD_ABOVE = 60
 MAX_CARDS, MAX_ARROWS = 1_000, 2_000

@@ -4,11 +4,11 @@ import html
 import math
 from collections.abc import Iterable, Mapping
 
-from ..kernels import arithmetic, linalg
-from ..kernels.registry import Array
+from ...kernels import arithmetic, linalg
+from ...kernels.registry import Array
+from ..numbers import SCALE, colour, norm, number, printed, shape_text
+from .capture import Call, Use, Vertex
 from .folding import Card
-from .graph import Call, Use, Vertex
-from .numbers import SCALE, colour, norm, number, printed, shape_text
 
 INK, MUTED, LINE = "#1f2937", "#5f6b7c", "#98a2b3"
 LONGEST_NAME = 120

@@ -1,0 +1,1 @@
+"""The computation graph: read from the engine, folded, and drawn by Graphviz."""

@@ -1,0 +1,1 @@
+"""Plots of training, made with matplotlib."""
