@@ -49,8 +49,11 @@ from .core.printing import set_printoptions as set_printoptions
 from .core.random import (
     Generator as Generator,
     default_generator as default_generator,
+    get_rng_state as get_rng_state,
     initial_seed as initial_seed,
     manual_seed as manual_seed,
+    seed as seed,
+    set_rng_state as set_rng_state,
 )
 
 __version__ = "0.1.0"

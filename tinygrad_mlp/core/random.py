@@ -10,12 +10,27 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ..kernels.registry import Array, Shape
-from .devices import check_device
+from .apply import wrap
+from .devices import check_device, device
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+# What get_state returns, byte by byte. Users keep it in their checkpoints.
+_STATE = np.dtype(
+    [
+        ("seed", "<u8"),
+        ("spare_normal", "<f8"),  # NaN for none
+        ("position", "<u8"),
+        ("twister", "<u4", 624),
+        ("fast", "<u8", 4),
+    ]
+)
 
 
 class _Stream:
@@ -32,14 +47,28 @@ class _Stream:
     @cached_property
     def twister(self) -> "np.random.MT19937":
         twister = np.random.MT19937(0)
-        classic: Any = np.random.RandomState(self.seed % 2**32).get_state(legacy=False)
-        twister.state = classic
+        np.random.RandomState(twister).seed(self.seed % 2**32)  # the classic way to seed it
         return twister
 
     @cached_property
     def fast(self) -> "np.random.SFC64":
         """For dropout, where PyTorch's two words an element would cost more than the layer."""
         return np.random.SFC64(self.seed)
+
+    def pack(self) -> Array:
+        twister, fast = self.twister.state["state"], self.fast.state["state"]
+        spare = math.nan if self.spare_normal is None else self.spare_normal
+        fields = self.seed, spare, twister["pos"], twister["key"], fast["state"]
+        return np.array([fields], _STATE).view(np.uint8)
+
+    def unpack(self, packed: Array) -> None:
+        fields: Any = np.frombuffer(packed.tobytes(), _STATE).item()
+        seed, spare, position, key, words = fields
+        if position > len(key) or not key.any():
+            raise RuntimeError("This random state is damaged. Pass what get_state() returned.")
+        self.seed, self.spare_normal = seed, None if math.isnan(spare) else spare
+        self.twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
+        self.fast.state = {**self.fast.state, "state": {"state": words}}
 
 
 class _Private(threading.local):
@@ -52,6 +81,8 @@ _private = _Private()
 class Generator:
     """A stream of random numbers, for the `generator=` argument."""
 
+    device = device("cpu")
+
     def __init__(self, device: Any = "cpu") -> None:
         check_device(device)
         self._own = _Stream(67280421310721)  # where a new PyTorch generator starts
@@ -61,6 +92,7 @@ class Generator:
         return (_private.stream if self is default_generator else None) or self._own
 
     def manual_seed(self, seed: int) -> Self:
+        """Start again, from this seed."""
         self._stream.restart(seed)
         return self
 
@@ -69,51 +101,92 @@ class Generator:
         return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
 
     def initial_seed(self) -> int:
+        """The seed that the stream started from."""
         return self._stream.seed
 
+    def get_state(self) -> "Tensor":
+        """Where the stream has got to, dropout's part included, as bytes that `save` can write."""
+        return wrap(self._stream.pack())
+
+    def set_state(self, new_state: "Tensor") -> Self:
+        """Go back to a state from `get_state`, so that the same draws follow."""
+        packed = getattr(new_state, "_array", None)
+        if packed is None or packed.dtype != np.uint8:
+            raise TypeError("A random state is the uint8 tensor that get_state() returns.")
+        if packed.size != _STATE.itemsize:
+            raise RuntimeError(
+                f"A random state has {_STATE.itemsize} bytes, but this has {packed.size}. Pass "
+                "what get_state() returned here: PyTorch's own states have another layout."
+            )
+        self._stream.unpack(packed)
+        return self
+
     def words(self, n: int) -> Array:
+        """n values of 32 random bits, held as uint64."""
         return self._stream.twister.random_raw(n)
 
     def pairs(self, n: int) -> Array:
+        """n values of 64 random bits."""
         words = self.words(2 * n)
         return words[::2] << 32 | words[1::2]
 
     def uniform(self, n: int, dtype: Any) -> Array:
         """n values in [0, 1)."""
-        digits = np.finfo(dtype).nmant + 1
-        bits = self.pairs(n) if digits > 32 else self.words(n)
-        return ((bits & (2**digits - 1)).view(np.int64) * 2.0**-digits).astype(dtype)
+        size = np.dtype(dtype).itemsize
+        if size == 2:
+            rounded = self.uniform(n, np.float32).astype(dtype)
+            return np.where(rounded < 1, rounded, 0)
+        digits = 53 if size == 8 else 24
+        bits = self.pairs(n).view(np.int64) if digits > 32 else self.words(n).astype(np.int32)
+        bits &= 2**digits - 1
+        values: Array = bits.astype(dtype)
+        values *= 2.0**-digits
+        return values
 
     def normal(self, n: int, dtype: Any) -> Array:
         """n standard normal values, by the Box-Muller transform."""
         if n < 16:
-            return np.array([self._one_normal() for _ in range(n)], dtype)
-        values = self.uniform(n, dtype)
-        whole = n - n % 16
-        values[:whole] = _box_muller(values[:whole])
-        if whole < n:
-            values[-16:] = _box_muller(self.uniform(16, dtype))
+            return np.array(self._few_normals(n), dtype)
+        half = np.dtype(dtype).itemsize == 2
+        if n % 16 == 0:
+            return _box_muller(self.uniform(n, np.float32 if half else dtype)).astype(
+                dtype, copy=False
+            )
+        # The last 16 values are drawn again, as a block of their own.
+        values = np.empty(n, dtype)
+        values[: n - n % 16] = self.normal(n - n % 16, dtype)
+        if not half:
+            self.uniform(n % 16, dtype)  # PyTorch draws these, and throws them away
+        values[-16:] = self.normal(16, dtype)
         return values
 
-    def _one_normal(self) -> float:
-        spare, self._stream.spare_normal = self._stream.spare_normal, None
-        if spare is not None:
-            return spare
-        turn, u = self.uniform(2, np.float64).tolist()
-        radius, angle = math.sqrt(-2 * math.log1p(-u)), 2 * math.pi * turn
-        self._stream.spare_normal = radius * math.sin(angle)
-        return radius * math.cos(angle)
+    def _few_normals(self, n: int) -> list[float]:
+        """They come in twos, and one that is left over is kept for the next call."""
+        stream = self._stream
+        values = [] if stream.spare_normal is None else [stream.spare_normal]
+        words = iter(self.words((n - len(values) + 1) // 2 * 4).tolist())
+        for a, b, c, d in zip(words, words, words, words, strict=True):
+            turn, u = ((a << 32 | b) % 2**53) * 2.0**-53, ((c << 32 | d) % 2**53) * 2.0**-53
+            radius, angle = math.sqrt(-2 * math.log1p(-u)), 2 * math.pi * turn
+            values += radius * math.cos(angle), radius * math.sin(angle)
+        stream.spare_normal = values.pop() if len(values) > n else None
+        return values
 
     def integers(self, n: int, span: int) -> Array:
         """n values from 0 to span - 1."""
         bits = self.pairs(n) if span >= 2**28 else self.words(n)
-        return (bits % span).astype(np.int64)
+        # NumPy divides many values by one number much faster than it takes their remainders.
+        bits = bits % span if n < 500 else bits - bits // span * span
+        return bits.view(np.int64)
 
     def permutation(self, n: int) -> Array:
-        """0 to n - 1, shuffled by Fisher and Yates's method."""
+        """0 to n - 1, shuffled by Fisher and Yates's method: each place swaps with a later one."""
+        partners = np.arange(n, dtype=np.int64)
+        partners[:-1] += self.words(max(n - 1, 0)).view(np.int64) % np.arange(n, 1, -1)
+        if n > 300:
+            return _swap_all(partners)
         order = list(range(n))
-        jumps = self.words(max(n - 1, 0)).astype(np.int64) % np.arange(n, 1, -1)
-        for i, j in enumerate((jumps + np.arange(n - 1)).tolist()):
+        for i, j in enumerate(partners.tolist()):
             order[i], order[j] = order[j], order[i]
         return np.array(order, np.int64)
 
@@ -126,9 +199,35 @@ class Generator:
 
 
 def _box_muller(uniforms: Array) -> Array:
-    blocks = uniforms.reshape(-1, 2, 8)
-    radius, angle = np.sqrt(-2 * np.log(1 - blocks[:, 0])), 2 * math.pi * blocks[:, 1]
-    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], 1).reshape(-1)
+    """In each block of 16, the first 8 give radii and the last 8 give angles."""
+    eight = f"V{8 * uniforms.itemsize}"  # moved as one item, which is quicker
+    halves = uniforms.view(eight).reshape(-1, 2).T.copy().view(uniforms.dtype)
+    radius, angle = np.sqrt(-2 * np.log(1 - halves[0])), 2 * math.pi * halves[1]
+    blocks = uniforms.view(eight)
+    blocks[::2] = (radius * np.cos(angle)).view(eight)
+    blocks[1::2] = (radius * np.sin(angle)).view(eight)
+    return uniforms
+
+
+def _swap_all(partners: Array) -> Array:
+    """0 to n - 1 after swapping place i with place partners[i] >= i for each i, without a loop.
+
+    Step i takes from its partner whatever the last step with that partner left there.
+    """
+    n = len(partners)
+    steps, bits = np.arange(n), n.bit_length()
+    by_partner = np.sort(partners << bits | steps)
+    partner, step = by_partner >> bits, by_partner & (2**bits - 1)
+    # What step i leaves came from the last step that had i as its partner, and so on back.
+    repeated = partner[1:] == partner[:-1]
+    last = np.append(np.flatnonzero(~repeated), n - 1)
+    left = steps
+    left[partner[last]] = step[last]
+    while not np.array_equal(further := left.take(left), left):
+        left = further
+    again = np.flatnonzero(repeated)
+    partners[step[again + 1]] = left[step[again]]
+    return partners
 
 
 default_generator = Generator()
@@ -140,8 +239,24 @@ def manual_seed(seed: int) -> Generator:
     return default_generator.manual_seed(int(seed))
 
 
+def seed() -> int:
+    """Start from an unpredictable seed, and return it."""
+    return default_generator.seed()
+
+
 def initial_seed() -> int:
+    """The seed that the draws started from."""
     return default_generator.initial_seed()
+
+
+def get_rng_state() -> "Tensor":
+    """The state of all seeded draws. Save it in a checkpoint, to resume with the same draws."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: "Tensor") -> None:
+    """Go back to a state from `get_rng_state`."""
+    default_generator.set_state(new_state)
 
 
 @contextmanager
