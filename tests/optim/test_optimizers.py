@@ -144,7 +144,7 @@ def test_adamw_stays_decoupled_after_loading_adams_state():
         (lambda w: optim.Optimizer([w], {"lr": required}), "needs a value for 'lr'"),
         (lambda w: optim.Adam([w]).load_state_dict(optim.SGD([w]).state_dict()), "not saved by"),
         (lambda w: optim.Adam([w]).load_state_dict({"weight": w}), "no optimizer's state"),
-        (lambda w: optim.LBFGS, "API reference"),
+        (lambda w: optim.Missing, "API reference"),
         (lambda w: StepLR(nn.Linear(1, 1), 1), "needs an optimizer"),
         (lambda w: StepLR(optim.SGD([w]), 0), "above 0"),
         (lambda w: StepLR(optim.SGD([w]), 1, last_epoch=3), "saved state first"),
