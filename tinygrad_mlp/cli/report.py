@@ -21,7 +21,8 @@ from ..training import History, metrics
 from ..training.samples import samples_of
 from ..utils.data import DataLoader
 from ..viz.graph.drawing import draw
-from ..viz.plots.results import confusion_matrix, decision_regions, learning_curves
+from ..viz.plots.regions import decision_regions
+from ..viz.plots.results import confusion_matrix, learning_curves
 
 MISTAKES_SHOWN = 24
 GRAPH_ROWS = 32

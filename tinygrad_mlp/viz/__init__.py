@@ -16,7 +16,8 @@ _PLOTS = {
         *("gradient_flow", "weight_images"),
     ),
     "probes": ("GradientLog",),
-    "results": ("confusion_matrix", "decision_regions", "learning_curves", "sweep_curves"),
+    "regions": ("decision_regions",),
+    "results": ("confusion_matrix", "learning_curves", "sweep_curves"),
 }
 _HOMES = {name: module for module, names in _PLOTS.items() for name in names}
 
@@ -29,9 +30,9 @@ if TYPE_CHECKING:
         weight_images as weight_images,
     )
     from .plots.probes import GradientLog as GradientLog
+    from .plots.regions import decision_regions as decision_regions
     from .plots.results import (
         confusion_matrix as confusion_matrix,
-        decision_regions as decision_regions,
         learning_curves as learning_curves,
         sweep_curves as sweep_curves,
     )

@@ -1,5 +1,6 @@
 """The colours that all pictures share, and the axes that every plot starts from."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -33,3 +34,26 @@ def axes(ax: "Axes | None" = None, figsize: tuple[float, float] = (6, 4)) -> "Ax
     ax.tick_params(color=MUTED)
     ax.set_axisbelow(True)
     return ax
+
+
+def legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
+    """A key under the axes, where it covers no data, in as many columns as fit.
+
+    A figure without a layout engine leaves no room there, so it gets the key inside.
+    """
+    from matplotlib.transforms import offset_copy
+
+    figure: Any = ax.figure.figure  # the whole figure, also from within a subfigure
+    if not labels:
+        return
+    if figure.get_layout_engine() is None:
+        ax.legend(handles, labels, edgecolor=GRID, framealpha=0.9, **options)
+        return
+    below = offset_copy(ax.transAxes, figure, y=-32, units="points")
+    place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    for columns in range(min(len(labels), 5), 0, -1):
+        key = ax.legend(
+            handles, labels, ncols=columns, columnspacing=1.2, frameon=False, **place, **options
+        )
+        if key.get_window_extent().width <= 1.1 * ax.bbox.width:
+            break

@@ -14,11 +14,10 @@ from matplotlib.axes import Axes
 
 from ...files import write_atomically
 from ...nn import Module
-from ...training import metrics
 from ...training.samples import as_array
 from .. import style
 from ..graph.rendering import checked_suffix
-from .results import decision_regions
+from .regions import classify, decision_regions
 
 MOST_FRAMES = 100
 
@@ -60,14 +59,15 @@ def decision_animation(
     if not fps > 0:
         raise ValueError(f"fps is the number of frames a second, above 0, but got {fps}.")
     frames = _frames(snapshots)
-    own_figure, ax = ax is None, style.axes(ax, (4.5, 4.5))
-    artists = []
+    own_figure, ax = ax is None, style.axes(ax, (4.5, 4.9))
+    artists, labels = [], as_array(y).ravel()
     for caption, model in frames:
-        before = set(ax.get_children())
+        before: set[Artist | None] = set(ax.get_children())
         decision_regions(model, x, y, resolution=200, ax=ax)
-        right = metrics.labels_of(metrics.predict(model, x)) == as_array(y).ravel()
+        right = classify(model, x, labels) == labels
         title = f"{style.plain(caption)} · accuracy {right.mean():.0%}"
         ax.text(0.5, 1.02, title, transform=ax.transAxes, ha="center", va="bottom")
+        before.add(ax.get_legend())  # one key serves all frames
         artists.append([artist for artist in ax.get_children() if artist not in before])
     figure: Any = ax.figure
     if own_figure:  # lay it out once, so that the picture does not jump

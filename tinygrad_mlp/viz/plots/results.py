@@ -3,85 +3,95 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, PowerNorm, to_rgba_array
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from ...arguments import check_choice
-from ...nn import Module
 from ...training import History, metrics
 from ...training.samples import as_array
 from .. import style
 
+Run = History | Iterable[SupportsFloat]
+
 
 def learning_curves(
-    history: History | Mapping[str, History], metric: str = "loss", *, ax: Axes | None = None
+    history: Run | Mapping[str, Run],
+    metric: str = "loss",
+    *,
+    chance: float | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """The "loss" or "accuracy" by epoch, of one run or of several by name.
 
-    Training is dashed where there is also validation, and a dot marks the best epoch.
+    A run is a History or a plain list of numbers. Training is dashed where there is also
+    validation, and a dot marks the best epoch. `chance`, the score of guessing, is a dotted line.
     """
+    if not isinstance(metric, str):
+        raise TypeError('Give several curves by name, as in {"training": a, "validation": b}.')
     check_choice("metric", metric, ("loss", "accuracy"))
     runs = history if isinstance(history, Mapping) else {"": history}
-    if not runs or not all(getattr(run, f"train_{metric}") for run in runs.values()):
+    curves = {style.plain(name): _curves(run, metric) for name, run in runs.items()}
+    if not curves or not all(train for train, _, _ in curves.values()):
         raise ValueError(
             f"The history has no {metric}. It needs a finished epoch, and accuracy is recorded "
-            "only for class labels with validation data."
+            "only for class labels."
         )
     ax = style.axes(ax)
-    for i, (name, run) in enumerate(runs.items()):
-        train, val = getattr(run, f"train_{metric}"), getattr(run, f"val_{metric}")
-        epochs, prefix = range(1, run.epochs + 1), f"{style.plain(name)}, " * (name != "")
-        look: Any = {"color": style.color(i), "marker": "o" if run.epochs == 1 else ""}
-        ax.plot(epochs, train, "--" if val else "-", label=f"{prefix}training", **look)
+    for i, (name, (train, val, best)) in enumerate(curves.items()):
+        epochs, prefix = range(1, len(train) + 1), f"{name}, " * (name != "")
+        look: Any = {"color": style.color(i), "marker": "o" if len(train) == 1 else ""}
+        ax.plot(
+            epochs, train, "--" if val else "-", label=f"{prefix}training" if val else name, **look
+        )
         if val:
             ax.plot(epochs, val, label=f"{prefix}validation", linewidth=2, **look)
-        if val and run.best_epoch:
-            ax.scatter(run.best_epoch, val[run.best_epoch - 1], color=style.color(i), zorder=3)
+        if val and best:
+            ax.scatter(best, val[best - 1], color=style.color(i), zorder=3)
+    if chance is not None:
+        ax.axhline(chance, color=style.INK, linestyle=":", linewidth=1.2, label="guessing")
     ax.set(xlabel="epoch", ylabel=metric)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     if metric == "accuracy":
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(PercentFormatter(100 if ax.dataLim.ymax > 1.001 else 1))
     ax.grid(color=style.GRID)
-    ax.legend(frameon=False)
+    style.legend(ax, *ax.get_legend_handles_labels())
     return ax
 
 
-def decision_regions(
-    model: Module, x: Any, y: Any, *, resolution: int = 300, ax: Axes | None = None
-) -> Axes:
-    """The class that the model gives to each place in the plane, under the points x of class y."""
-    points, labels = as_array(x), as_array(y).ravel().astype(int)
-    if points.shape != (len(labels), 2):
-        raise ValueError(
-            "Decision regions need points of shape (n, 2) and n labels, but got shapes "
-            f"{points.shape} and {as_array(y).shape}."
-        )
-    margin = np.where(np.ptp(points, 0) > 0, 0.12 * np.ptp(points, 0), 1)
-    (left, bottom), (right, top) = points.min(0) - margin, points.max(0) + margin
-    grid = np.meshgrid(np.linspace(left, right, resolution), np.linspace(bottom, top, resolution))
-    regions = metrics.labels_of(metrics.predict(model, np.stack(grid, -1).reshape(-1, 2)))
-    colors = to_rgba_array([style.color(i) for i in range(max(regions.max(), labels.max()) + 1)])
-    ax = style.axes(ax, (4.5, 4.5))
-    image = colors[regions].reshape(resolution, resolution, 4)
-    ax.imshow(image, origin="lower", extent=(left, right, bottom, top), alpha=0.25, aspect="auto")
-    size = float(np.clip(8000 / len(points), 8, 80))
-    across, up = points.T
-    ax.scatter(across, up, size, colors[labels], edgecolors=style.PAPER, linewidths=0.3)
-    ax.set(xlabel="$x_1$", ylabel="$x_2$")
-    return ax
+def _curves(run: Run, metric: str) -> tuple[list[float], list[float], int | None]:
+    """The training curve, the validation curve and the best epoch, as far as the run has them."""
+    if isinstance(run, History):
+        return getattr(run, f"train_{metric}"), getattr(run, f"val_{metric}"), run.best_epoch
+    try:
+        return [float(value) for value in run], [], None
+    except (TypeError, ValueError):
+        raise TypeError(
+            "A curve is a History, or a list with one number for each epoch, and several go in a "
+            f"dict by name. Got {run!r:.60}."
+        ) from None
 
 
 def confusion_matrix(
     predictions: Any, labels: Any, classes: Sequence[Any] | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """How often each true class was taken for each class. Predictions are labels or outputs."""
-    counts = metrics.confusion_matrix(
-        predictions, labels, None if classes is None else len(classes)
-    )
+    """How often each true class was taken for each class. Predictions are labels or outputs.
+
+    `classes` names the labels 0, 1, ... or, if the labels are text, puts them in order.
+    """
+    guessed, true = as_array(predictions), as_array(labels)
+    if true.dtype.kind in "OU" and isinstance(true.flat[0], str):
+        texts = [a.ravel().tolist() for a in (guessed, true) if a.dtype.kind in "OU"]
+        found = sorted(set().union(*texts))
+        classes = found if classes is None else list(classes)
+        if missing := [name for name in found if name not in classes]:
+            raise ValueError(f"The label {missing[0]!r} is not among the classes {classes}.")
+        number = np.vectorize({name: i for i, name in enumerate(classes)}.get)
+        guessed, true = number(guessed) if len(texts) == 2 else guessed, number(true)
+    counts = metrics.confusion_matrix(guessed, true, None if classes is None else len(classes))
     n = len(counts)
     names = [style.plain(name) for name in (range(n) if classes is None else classes)]
     ax = style.axes(ax, (5, 4.5))
@@ -138,7 +148,7 @@ def sweep_curves(
     ax.set(xlabel=style.plain(x), ylabel=style.plain(y))
     ax.grid(color=style.GRID)
     if len(ax.get_legend_handles_labels()[1]) > 1:
-        ax.legend(frameon=False)
+        style.legend(ax, *ax.get_legend_handles_labels())
     return ax
 
 
