@@ -13,14 +13,17 @@ NOT_FINITE = "#111111"
 
 
 def number(x: float) -> str:
-    """Three digits, with a true minus sign."""
+    """Three significant digits, with a true minus sign. Only 0 reads "0"."""
     if isinstance(x, int) or 999.5 <= abs(x) < 1e5:
         text = str(round(x))
-    elif 0 < abs(x) < 1e-3 or 1e5 <= abs(x) < math.inf:
+    elif 0 < abs(x) < 9.995e-4 or 1e5 <= abs(x) < math.inf:
         digits, exponent = f"{x:.2e}".split("e")
         text = f"{float(digits):g}e{int(exponent)}"
     else:
-        text = f"{x + 0.0:.3g}"
+        # Derivatives such as 1 - y² live on the gap between y and 1, so it keeps two digits.
+        gap = abs(abs(x) - 1)
+        precision = min(7, (abs(x) > 1) + 1 - math.floor(math.log10(gap))) if 0 < gap < 0.01 else 3
+        text = f"{x + 0.0:.{precision}g}"
     return text.replace("-", "−")
 
 
@@ -39,11 +42,7 @@ def printed(array: Array, most: int) -> list[list[str]] | None:
     matrix = as_matrix(array)
     if not 0 < matrix.size <= most or max(matrix.shape) > 10:
         return None
-    largest = float(np.abs(matrix.astype(np.float64)).max())
-    if matrix.size == 1 or not 1e-3 <= largest < 100 or np.array_equal(matrix, matrix // 1):
-        return [[number(x) for x in row] for row in matrix.tolist()]
-    decimals = 2 if largest >= 1 else 3 if largest >= 0.01 else 4  # the same, so that they line up
-    return [[f"{x:z.{decimals}f}".replace("-", "−") for x in row] for row in matrix.tolist()]
+    return [[number(x) for x in row] for row in matrix.tolist()]
 
 
 def norm(array: Array) -> float:

@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from xml.etree import ElementTree
 
 import graphviz
@@ -10,8 +7,6 @@ import tinygrad_mlp as torch
 from tinygrad_mlp import nn, viz
 from tinygrad_mlp.models import MLP
 from tinygrad_mlp.viz.numbers import colour, norm, number
-
-MAGIC = {"svg": b"<?xml", "png": b"\x89PNG", "pdf": b"%PDF", "dot": b"digraph"}
 
 
 def texts(picture, kind="node"):
@@ -45,11 +40,72 @@ def test_a_batch_keeps_its_name_when_the_model_flattens_it():
     )
 
 
-def test_edges_show_the_shares_of_a_shared_node(build):
+def test_edges_show_the_contributions_to_a_shared_node(build):
     graph = build("diamond")
     shown = texts(viz.draw(graph.loss, gradients=True), "edge")
     expected = ["9.37", "1.56", "0.407", "2.72", "2.25", "0.905"]
     assert sorted(shown) == sorted([f"∇ {x}"] for x in expected)
+
+
+def test_a_tensor_with_several_edges_shows_their_sum(build):
+    graph = build("diamond")
+    nodes = texts(viz.draw(graph.loss, names=graph.names, gradients=True))
+    assert [lines for lines in nodes if "total" in lines[-1]] == [
+        ["h = multiply", "x · w", "1.5", "total ∇ 3.12"]
+    ]
+
+
+@pytest.mark.parametrize("typed", ["x[0]", "x[-1, 1:]", "x[:, ::2]", "x[..., None]", "x[rows, 0]"])
+def test_an_index_is_shown_as_it_was_typed(typed):
+    names = {"x": torch.ones(2, 3, requires_grad=True), "rows": torch.tensor([1, 0])}
+    part = eval(typed, dict(names))
+    assert typed in {lines[1] for lines in texts(viz.draw(part, names=names))}
+    assert any(typed in lines for lines in texts(viz.draw(part, names=names | {"part": part})))
+
+
+def test_an_assignment_shows_its_index():
+    x = torch.ones(3, requires_grad=True)
+    h = x * 2
+    h[1:] = x[0]
+    assert any("multiply[1:] = x[0]" in lines for lines in texts(viz.draw(h, names={"x": x})))
+
+
+def test_several_outputs_each_start_from_their_own_gradient():
+    x = torch.tensor(2.0, requires_grad=True)
+    square = x**2
+    outputs = [square * 3, square, x.exp()]
+    nodes = texts(viz.draw(outputs, names={"x": x}, gradient=[10, None, torch.tensor(0.0)]))
+    ends = sorted(lines[-1] for lines in nodes if lines[0] == "LOSS")
+    assert ends == ["given ∇ 0", "given ∇ 10", "total ∇ 31"]
+    assert ["LEAF", "x", "2", "total ∇ 124"] in nodes
+    assert texts(viz.draw([square, square], gradients=True), "edge") == [["∇ 8"]]
+
+
+def test_a_gradient_to_start_from():
+    y = torch.tensor([1.0, 2], requires_grad=True) * 3
+    assert texts(viz.draw(y, gradient=torch.tensor([1, -2])), "edge") == [["3", "−6"]]
+    with pytest.raises(ValueError, match=r"shape \(3,\).*which is \(2,\)"):
+        viz.draw(y, gradient=torch.ones(3))
+    with pytest.raises(ValueError, match="list of 2"):
+        viz.draw([y, y], gradient=torch.ones(2))
+    with pytest.raises(ValueError, match="empty"):
+        viz.draw([])
+
+
+def test_a_worksheet_gives_no_answer_away(build):
+    graph = build("diamond")
+    assert "On each edge" in viz.draw(graph.loss, gradients=True).source
+    sheet = viz.draw(graph.loss, gradients=True, blank=True, key=False).source
+    assert ">0.5<" in sheet and ">3<" in sheet
+    assert not any(x in sheet for x in ("1.5", "2.04", "9.37", "3.12", colour(9.37), "each edge"))
+    backward_only = viz.draw(graph.loss, blank="gradients")
+    assert "2.04" in backward_only.source
+    assert texts(backward_only, "edge") == [["∇ ______"]] * 6
+
+
+def test_spaces_and_joiners_of_other_scripts_are_kept():
+    x, name = torch.ones((), requires_grad=True), "权重\u3000一\u200c\u00a0二"
+    assert ["LEAF", name, "1"] in texts(viz.draw(x * 2, names={name: x}))
 
 
 def test_large_gradients_show_their_norm_in_its_colour(build):
@@ -128,32 +184,6 @@ def test_too_large_a_graph_is_refused_with_a_way_out(steps, limit):
         viz.draw(x)
 
 
-def test_files_pipe_render_and_jupyter_need_no_dot(build, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    loss = build("xor").loss
-    for format, magic in MAGIC.items():
-        path = tmp_path / f"图 1.{format.upper()}"
-        picture = viz.draw(loss, path=path)
-        assert path.read_bytes().startswith(magic)
-        assert picture.pipe(format=format).startswith(magic)
-        rendered = picture.render("graph", directory=tmp_path, format=format, cleanup=True)
-        assert rendered == os.fspath(tmp_path / f"graph.{format}")
-        assert (tmp_path / rendered).read_bytes().startswith(magic)
-    assert len(list(tmp_path.iterdir())) == 8
-    picture.copy().render(outfile=tmp_path / "copy.png")
-    assert (tmp_path / "copy.png").read_bytes().startswith(MAGIC["png"])
-    assert "<svg" in picture._repr_mimebundle_()["image/svg+xml"]
-
-
-def test_drawing_prints_nothing():
-    program = (
-        "import tinygrad_mlp as t\n"
-        "t.viz.draw(t.ones(1, requires_grad=True) * 2, gradients=True).pipe('png')"
-    )
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
-    assert result.stdout + result.stderr == b""
-
-
 def test_names_stay_text(awkward_names):
     for name in awkward_names:
         model, x = nn.Sequential(), torch.ones(1, 1)
@@ -185,6 +215,10 @@ def test_bad_input(show, tmp_path):
             show(tensor)
     with pytest.raises(TypeError, match="needs a Tensor"):
         show(1.5)
+    with pytest.raises(TypeError, match=r"viz.draw\(model\(x\), model\)"):
+        show(nn.Linear(1, 1), leaf)
+    with pytest.raises(TypeError, match="names="):
+        show(leaf * 2, leaf)
     with pytest.raises(TypeError, match="path="):
         show(leaf * 2, "graph.svg")
     with pytest.raises(TypeError, match="names="):

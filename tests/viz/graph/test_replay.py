@@ -11,7 +11,8 @@ from tinygrad_mlp.viz.graph.replay import walk_backward
 
 
 def gradients(loss, model=None, names=None):
-    walk = walk_backward(capture(loss, model, names))
+    vertices = capture([loss], model, names)
+    walk = walk_backward(vertices, {vertices[-1]: np.ones_like(loss.detach().numpy())})
     return {vertex.name: grad for vertex, grad in walk.gradients.items()}
 
 

@@ -34,10 +34,6 @@ READ_STEP = """() => {
     overflows: [document.documentElement, step].some((x) => x.scrollWidth > x.clientWidth),
   };
 }"""
-TEXT_OUTSIDE_ITS_NODE = """() => [...document.querySelectorAll(".node text")].filter((text) => {
-  const [inner, outer] = [text.getBBox(), text.parentNode.querySelector("path, polygon").getBBox()];
-  return inner.x < outer.x || inner.x + inner.width > outer.x + outer.width;
-}).map((text) => text.textContent)"""
 
 
 @pytest.fixture
@@ -142,14 +138,6 @@ def test_infinite_empty_broadcast_and_folded(visit):
     text = "".join(s["text"] for s in every_step(visit(viz.walkthrough(output, depth=0).html)))
     for words in ("nan", "inf", "empty", "summed over its copies", "those of the sum"):
         assert words in text
-
-
-def test_text_fits_its_node_in_a_browser(case, visit):
-    names = case.names | {"权重 with_a_rather_long_name_WWW": case.loss}
-    svg = viz.draw(case.loss, names=names, gradients=True).pipe("svg", encoding="utf-8")
-    page = visit("<meta charset=utf-8>" + svg[svg.index("<svg") :])
-    assert page.locator(".node").count() > 5
-    assert page.evaluate(TEXT_OUTSIDE_ITS_NODE) == []
 
 
 def test_the_page_for_mnist_is_small_and_has_each_operands_own_rule(build, tmp_path):

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -14,8 +14,10 @@ from ...core.views import current_node
 from ...engine import memory
 from ...engine.modes import Scope
 from ...engine.node import Forgotten, Node
+from ...kernels.indexing import ARRAY, assign, select, take
 from ...kernels.registry import Array, Shape
 from ...nn import Module, Parameter
+from ..numbers import number
 from .sources import operand_name
 
 MAX_TENSORS = 10_000
@@ -46,6 +48,7 @@ class Vertex:
     uses: list["Use"] = field(default_factory=list)
     calls: tuple[Call, ...] = ()  # outermost first
     value: Array = None  # as the forward pass saw it; None if freed or edited since
+    is_output: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -82,29 +85,51 @@ class Use(NamedTuple):
 
 
 def capture(
-    output: Tensor, model: Module | None, names: Mapping[str, Tensor] | None
+    outputs: Sequence[Tensor], model: Module | None, names: Mapping[str, Tensor] | None
 ) -> list[Vertex]:
-    """All that the output came from. Each vertex follows its operands, so the output is last."""
+    """All that the outputs came from, in topological order: each vertex follows its operands."""
+    for output in outputs:
+        _check_output(output)
     if model is not None and not isinstance(model, Module):
+        advice = "Name tensors with names=..., and give several results as one list."
         raise TypeError(
             f"model must be an nn.Module, but got {type(model).__name__}. "
-            "To write a file, name the argument: path=..."
+            f"{advice if isinstance(model, Tensor) else 'To write a file, say path=...'}"
         )
-    vertices = _connect(_operations(output))
+    vertices = _connect(_operations(outputs))
     modules = _find_modules(vertices, model)
     _name_tensors(vertices, modules, {} if names is None else names)
     for vertex in vertices:
         if vertex.kind != "operation":
             _place(vertex)
         vertex.value = _value_at_the_time(vertex)
-    if vertices[-1].value is None and not memory.changed(output._array, vertices[-1].source.time):
-        vertices[-1].value = output._array
+    for output in outputs:
+        vertex = vertex_of(output, vertices)
+        vertex.is_output = True
+        if vertex.value is None and not memory.changed(output._array, vertex.source.time):
+            vertex.value = output._array
     _label(vertices)
     return vertices
 
 
-def _operations(output: Tensor) -> list[Node]:
-    """Like the engine's `ancestors`, but gives up early on a graph that is too large."""
+def vertex_of(tensor: Tensor, vertices: list[Vertex]) -> Vertex:
+    """The vertex that stands for a tensor."""
+    if vertex := _find(tensor, {id(vertex.source): vertex for vertex in vertices}):
+        return vertex
+    raise LookupError("The result was not computed from this tensor.")
+
+
+def _find(tensor: Tensor, by_source: dict[int, Vertex]) -> Vertex | None:
+    sources = current_node(tensor), tensor._leaf, tensor._array
+    return next((by_source[id(s)] for s in sources if id(s) in by_source), None)
+
+
+def _check_output(output: Tensor) -> None:
+    if callable(output):
+        raise TypeError(
+            f"A picture shows how a result was computed, but got the {type(output).__name__} "
+            "itself. Call it, and pass the result first: viz.draw(model(x), model)."
+        )
     require_tensor(output, "A picture")
     if output.grad_fn is None:
         raise ValueError(
@@ -112,8 +137,12 @@ def _operations(output: Tensor) -> list[Node]:
             "as the loss, computed outside no_grad from tensors with requires_grad=True, and "
             "without detach() or item(). A gradient has a graph only with create_graph=True."
         )
-    found, stack = {output.grad_fn}, [output.grad_fn]
-    constants = 0
+
+
+def _operations(outputs: Sequence[Tensor]) -> list[Node]:
+    """Like the engine's `ancestors`, but gives up early on a graph that is too large."""
+    found = {output.grad_fn for output in outputs if output.grad_fn}
+    stack, constants = list(found), 0
     while stack:
         node = stack.pop()
         constants += sum(isinstance(x, np.ndarray | Forgotten) for x in node.operands)
@@ -179,16 +208,12 @@ def _name_tensors(
         raise TypeError('names maps each name to its Tensor, as in names={"x": x, "loss": loss}.')
     by_source = {id(vertex.source): vertex for vertex in vertices}
 
-    def find(tensor: Tensor) -> Vertex | None:
-        sources = current_node(tensor), tensor._leaf, tensor._array
-        return next((by_source[id(s)] for s in sources if id(s) in by_source), None)
-
     for vertex in vertices:
         if vertex.kind == "leaf" and isinstance(vertex.source.owner(), Parameter):
             vertex.kind = "parameter"
     for path, module in modules:
         for name, tensor in itertools.chain(module._parameters.items(), module._buffers.items()):
-            if (found := find(tensor)) and not found.name:
+            if (found := _find(tensor, by_source)) and not found.name:
                 found.name = f"{path}.{name}" if path else name
                 if found.kind == "input":
                     found.kind = "frozen parameter" if isinstance(tensor, Parameter) else "constant"
@@ -199,7 +224,7 @@ def _name_tensors(
         if type(array := vertex.source) is np.ndarray and not vertex.name:
             vertex.name = wholes.get((id(memory.owner(array)), array.size), "")
     for name, tensor in names.items():
-        if found := find(tensor):
+        if found := _find(tensor, by_source):
             found.name = name
 
 
@@ -235,7 +260,8 @@ def _label(vertices: list[Vertex]) -> None:
         else:
             role = vertex.uses[0].role
             telling = role in ("weight", "bias", "labels", "target", "keep")
-            fallback = role if telling else "tensor" if vertex.needs_grad else "data"
+            unnamed = "index" if role.startswith("arrays[") else "data"
+            fallback = role if telling else "tensor" if vertex.needs_grad else unnamed
         vertex.label = vertex.name or fallback
     totals, seen = Counter(vertex.label for vertex in vertices), Counter[str]()
     names = Counter(vertex.name for vertex in vertices if vertex.name)
@@ -243,3 +269,31 @@ def _label(vertices: list[Vertex]) -> None:
         if totals[vertex.label] > 1 and names[vertex.name] != 1:
             seen[vertex.label] += 1
             vertex.label += f" #{seen[vertex.label]}"
+    for vertex in vertices:  # "x[0]" says more than "select", while it is short and unique
+        written = indexing(vertex)
+        if 0 < len(written) <= 24 and not (vertex.name or totals[written] or "=" in written):
+            vertex.label, totals[written] = written, 1
+
+
+def indexing(vertex: Vertex) -> str:
+    """An operation with square brackets as it was typed, such as x[0, 1:]. Otherwise ""."""
+    if vertex.kind != "operation" or vertex.source.kernel not in (select, take, assign):
+        return ""
+    whole, *rest = vertex.operands
+    assigned = f" = {operand_text(rest.pop(0))}" if vertex.source.kernel is assign else ""
+    arrays, key = iter(rest), list(vertex.source.options["key"])
+
+    def typed(part: Any) -> str:
+        if isinstance(part, slice):
+            bounds = [part.start, part.stop] + [part.step] * (part.step not in (None, 1))
+            return ":".join("" if bound is None else str(bound) for bound in bounds)
+        return operand_text(next(arrays)) if part == ARRAY else "..." if part is ... else str(part)
+
+    if len(key) > 1 and key[-1] is ...:
+        key.pop()
+    return f"{operand_text(whole)}[{', '.join(map(typed, key))}]{assigned}"
+
+
+def operand_text(operand: Any) -> str:
+    """A tensor's label, or a plain number."""
+    return operand.label if isinstance(operand, Vertex) else number(float(operand))

@@ -36,7 +36,6 @@ class Arrow:
 class Diagram:
     cards: list[Card]
     arrows: list[Arrow]
-    output: Vertex
 
     def lengths(self) -> list[int]:
         """Of the arrows, in rows. A leaf with one use moves up to its user."""
@@ -102,4 +101,4 @@ def _fold(vertices: list[Vertex], depth: int) -> Diagram:
                 card.row = max(card.row, tail.row + 1)
                 if operand.kind == "input" and len(operand.uses) == 1 and use.is_target:
                     tail.boxes = card.boxes  # so that it can stand beside the loss
-    return Diagram(list(cards.values()), list(arrows.values()), vertices[-1])
+    return Diagram(list(cards.values()), list(arrows.values()))

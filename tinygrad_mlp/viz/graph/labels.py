@@ -2,17 +2,22 @@
 
 import html
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
 
 from ...kernels import arithmetic, linalg
 from ...kernels.registry import Array
 from ..numbers import SCALE, colour, norm, number, printed, shape_text
-from .capture import Call, Use, Vertex
-from .folding import Card
+from .capture import Call, Use, Vertex, indexing, operand_text
+from .folding import Arrow, Card
 
 INK, MUTED, LINE = "#1f2937", "#5f6b7c", "#98a2b3"
 LONGEST_NAME = 120
-# Graphviz measures text at whole pixels. These sizes round up, so text also fits in a browser.
+BLANK = "______"
 TITLE, BODY, SMALL = 14, 11, 8
 
 SYMBOLS = {
@@ -39,15 +44,33 @@ LOOKS = {
 }
 
 
+@dataclass(frozen=True)
+class Numbers:
+    """The numbers that a picture shows."""
+
+    most: int  # the size of the largest tensor that is printed
+    along: Mapping[Arrow, Array] = field(default_factory=dict)  # what flows along each arrow
+    gradients: Mapping[Vertex, Array] = field(default_factory=dict)
+    sign: str = "∇"  # or "d", for tangents
+    blank: bool | Literal["gradients"] = False  # left for the reader to fill in
+    sums: bool = True  # a tensor that is used several times shows its whole gradient
+
+
 def escape(words: str) -> str:
     """Keep a user's text as text. Graphviz reads backslashes even here: \\N is the node's name."""
     if len(words) > LONGEST_NAME:
         words = words[: LONGEST_NAME - 1] + "…"
     lines = [
-        "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) or " "
+        "".join(c if _can_be_shown(c) else ascii(c)[1:-1] for c in line) or " "
         for line in words.splitlines() or [""]
     ]
     return "<br/>".join(html.escape(line).replace("\\", "\\\\") for line in lines)
+
+
+def _can_be_shown(character: str) -> bool:
+    """Python's `isprintable` leaves out spaces, and the joiners of Persian and of emoji."""
+    is_space = unicodedata.category(character) == "Zs"
+    return character.isprintable() or is_space or character in "\u200c\u200d"
 
 
 def text(words: str, size: float = BODY, ink: str = MUTED, bold: bool = False) -> str:
@@ -63,8 +86,10 @@ def stack(parts: Iterable[str], attributes: str = 'cellpadding="1"') -> str:
     return table((f"<tr><td>{part}</td></tr>" for part in parts), attributes)
 
 
-def _values(array: Array, most: int) -> list[list[str]] | None:
+def _values(array: Array, most: int, blank: bool) -> list[list[str]] | None:
     rows = None if array is None else printed(array, most)
+    if rows and blank:
+        rows = [[BLANK] * len(row) for row in rows]
     if rows and len(rows) == 1 and len(rows[0]) > 6:  # a long vector goes on in a second line
         half = (len(rows[0]) + 1) // 2
         return [rows[0][:half], rows[0][half:]]
@@ -96,10 +121,9 @@ def _output_word(output: Vertex) -> str:
     return "loss" if is_loss else "output"
 
 
-def card_label(card: Card, output: Vertex, gradients: Mapping[Vertex, Array], most: int) -> str:
-    """`most` is the size of the largest tensor whose values are printed."""
+def card_label(card: Card, numbers: Numbers) -> str:
     vertex, parts = card.vertices[-1], []
-    if vertex is output:
+    if vertex.is_output:
         parts.append(text(_output_word(vertex).upper(), SMALL, "#8a5a10", bold=True))
     elif not card.folded and vertex.kind != "operation":
         parts.append(text(vertex.kind.upper(), SMALL, LOOKS[vertex.kind][0], bold=True))
@@ -111,32 +135,38 @@ def card_label(card: Card, output: Vertex, gradients: Mapping[Vertex, Array], mo
     if vertex.name and vertex.kind == "operation":
         title = f"{vertex.name} = {title}"
     parts.append(text(title, TITLE, INK, bold=True))
-    if not card.folded and (detail := _detail(vertex)):
+    if not card.folded and (detail := _detail(vertex)) not in ("", title):
         parts.append(text(detail))
 
-    values = _values(vertex.value, most)
+    blank = numbers.blank is True and vertex.kind == "operation"
+    values = _values(vertex.value, numbers.most, blank)
     if vertex.shape or not values:
         parts.append(text(shape_text(vertex.shape)))
     if values:
         parts.append(grid(values))
-    elif vertex.value is None and 0 < math.prod(vertex.shape) <= most:
+    elif vertex.value is None and 0 < math.prod(vertex.shape) <= numbers.most:
         parts.append(text("edited since", 9))
+    if numbers.sums and (gradient := numbers.gradients.get(vertex)) is not None:
+        if len(vertex.uses) + vertex.is_output > 1:
+            parts.append(_chip(gradient, numbers, "total "))
+        elif vertex.is_output and np.any(gradient != 1):
+            parts.append(_chip(gradient, numbers, "given "))
 
     weights = [v for v in card.vertices if card.folded and v.kind == "parameter"]
     if weights:
         count = sum(math.prod(weight.shape) for weight in weights)
         parts.append(text(f"{count:,} parameter{'s' * (count != 1)}", BODY, LOOKS["parameter"][0]))
-    if sizes := [norm(gradients[weight]) for weight in weights if weight in gradients]:
-        parts.append(text(f"their ‖∇‖ {number(math.hypot(*sizes))}", BODY, LOOKS["parameter"][0]))
+    if sizes := [norm(numbers.gradients[x]) for x in weights if x in numbers.gradients]:
+        size = BLANK if numbers.blank else number(math.hypot(*sizes))
+        parts.append(text(f"their ‖∇‖ {size}", BODY, LOOKS["parameter"][0]))
     return f"<{stack(parts)}>"
 
 
 def _detail(vertex: Vertex) -> str:
     """Arithmetic written out, so that the order shows; otherwise the operands that are numbers."""
     if vertex.kind == "operation" and vertex.source.kernel in SYMBOLS:
-        words = [x.label if isinstance(x, Vertex) else number(float(x)) for x in vertex.operands]
-        return f" {SYMBOLS[vertex.source.kernel]} ".join(words)
-    return ", ".join(plain_operands(vertex))
+        return f" {SYMBOLS[vertex.source.kernel]} ".join(map(operand_text, vertex.operands))
+    return indexing(vertex) or ", ".join(plain_operands(vertex))
 
 
 def plain_operands(vertex: Vertex) -> list[str]:
@@ -147,17 +177,29 @@ def plain_operands(vertex: Vertex) -> list[str]:
     ]
 
 
-def gradient_label(share: Array, most: int, upright: bool) -> str:
-    """Graphviz sets the label of an upright edge off to the left, by half of its own height."""
-    values, size = _values(share, most), norm(share)
+def _chip(array: Array, numbers: Numbers, prefix: str = "") -> str:
+    """A gradient on the colour of its norm."""
+    values, size, sign = (
+        _values(array, numbers.most, bool(numbers.blank)),
+        norm(array),
+        numbers.sign,
+    )
     if values is None:
-        content = text(f"‖∇‖ {number(size)}", BODY, INK)
+        parts = [text(f"{prefix}‖{sign}‖ {BLANK if numbers.blank else number(size)}", BODY, INK)]
+    elif array.size == 1:
+        parts = [text(f"{prefix}{sign} {values[0][0]}", BODY, INK)]
     else:
-        content = text(f"∇ {values[0][0]}", BODY, INK) if share.size == 1 else grid(values)
-    chip = stack([content], f'cellpadding="3" style="rounded" bgcolor="{colour(size, 0.18)}"')
+        parts = [text(prefix + sign, BODY, INK), grid(values)] if prefix else [grid(values)]
+    shade = LOOKS["module"][1] if numbers.blank else colour(size, 0.18)
+    return stack(parts, f'cellpadding="3" style="rounded" bgcolor="{shade}"')
+
+
+def arrow_label(array: Array, numbers: Numbers, upright: bool) -> str:
+    """Graphviz sets the label of an upright edge off to the left, by half of its own height."""
+    chip = _chip(array, numbers)
     if not upright:
         return "<" + stack([chip], 'cellpadding="4"') + ">"
-    height = 34 + 15 * len(values or [""])
+    height = 34 + 15 * len(_values(array, numbers.most, False) or [""])
     return (
         "<"
         + table([f'<tr><td width="{height}"></td><td>{chip}</td></tr>'], 'cellpadding="11"')
@@ -165,8 +207,14 @@ def gradient_label(share: Array, most: int, upright: bool) -> str:
     )
 
 
-def legend(output: Vertex) -> str:
-    of = f"the {_output_word(output)}" if math.prod(output.shape) == 1 else "the output's sum"
+def legend(outputs: list[Vertex], given: bool, coloured: bool) -> str:
+    """The key to the edges. `given` says that the user chose the gradient to start from."""
+    if given:
+        of = "that flows back along it from the given one"
+    elif len(outputs) == 1 == math.prod(outputs[0].shape):
+        of = f"of the {_output_word(outputs[0])} that flows back along it"
+    else:
+        of = "of the sum of all outputs that flows back along it"
     swatches = "".join(
         f'<td width="40" height="7" bgcolor="{shade}"></td>' for shade in SCALE.values()
     )
@@ -178,7 +226,5 @@ def legend(output: Vertex) -> str:
             f"<tr>{ticks}</tr>",
         ]
     )
-    caption = text(
-        f"On each edge: the gradient ∇ of {of} that flows back along it, or its norm ‖∇‖"
-    )
-    return "<" + stack([text(" "), caption, scale], 'cellpadding="3"') + ">"
+    parts = [text(" "), text(f"On each edge: the gradient ∇ {of}, or its norm ‖∇‖")]
+    return "<" + stack(parts + [scale] * coloured, 'cellpadding="3"') + ">"

@@ -1,37 +1,73 @@
-"""A Digraph that needs no `dot` program: pygraphviz's wheels carry the layout engine."""
+"""From DOT text to a picture, by the Graphviz inside pygraphviz or else by the system's `dot`."""
 
 import contextlib
 import math
 import os
+import re
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import graphviz
-import pygraphviz
 
 from ...files import write_atomically
 
+SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".gv")
 _ONE_AT_A_TIME = threading.Lock()  # Graphviz keeps its state in globals
+_SVG_TEXT = re.compile(r"<text ([^>]*)>([^<]+)</text>")
 
 
-def checked_suffix(path: str | os.PathLike[str], allowed: Collection[str]) -> str:
+class GraphvizMissing(RuntimeError):
+    """Neither pygraphviz nor the `dot` program is installed."""
+
+
+def checked_suffix(path: str | os.PathLike[str], allowed: Collection[str] = SUFFIXES) -> str:
+    """The end of the file's name, which chooses its format."""
     suffix = Path(path).suffix.lower()
     if suffix not in allowed:
         raise ValueError(f"Cannot write {path}: end its name with one of {', '.join(allowed)}.")
     return suffix
 
 
-def lay_out(source: str, engine: str, format: str) -> bytes:
+def save(source: str, path: str | os.PathLike[str]) -> None:
+    """Write a DOT graph to a file, whose name ends in .svg, .png, .pdf or .dot."""
+    format = checked_suffix(path)[1:]
+    write_atomically(path, source.encode() if format in ("dot", "gv") else render(source, format))
+
+
+def render(source: str, format: str, engine: str = "dot") -> bytes:
+    """A DOT graph as the bytes of a file in one of Graphviz's formats."""
+    if format == "png":
+        # Put first, so that a resolution set on the graph wins.
+        source = source.replace("{", f"{{ dpi={_resolution(source, engine):.1f};", 1)
+    picture = _run(source, format, engine)
+    return _with_text_widths(picture.decode()).encode() if format == "svg" else picture
+
+
+def _run(source: str, format: str, engine: str = "dot") -> bytes:
+    try:
+        import pygraphviz
+    except ImportError:
+        return _run_program(source, format, engine)
     with _ONE_AT_A_TIME:
-        _load_fonts()
+        _load_fonts(pygraphviz)
         return bytes(pygraphviz.AGraph(string=source).draw(format=format, prog=engine))
 
 
+def _run_program(source: str, format: str, engine: str) -> bytes:
+    try:
+        return bytes(graphviz.pipe(engine, format, source.encode(), quiet=True))
+    except graphviz.ExecutableNotFound:
+        raise GraphvizMissing(
+            "Drawing a graph needs Graphviz. Run `pip install pygraphviz`, or install the program "
+            "from https://graphviz.org/download/ and put its `dot` on PATH."
+        ) from None
+
+
 @cache
-def _load_fonts() -> None:
+def _load_fonts(pygraphviz: Any) -> None:
     """The wheel's Fontconfig prints a warning, once, for each newer setting on the system."""
     with contextlib.suppress(OSError), open(os.devnull, "wb") as nowhere:
         stderr = os.dup(2)
@@ -45,31 +81,70 @@ def _load_fonts() -> None:
 
 def _resolution(source: str, engine: str) -> float:
     """Dots an inch: sharp, but within 50 million pixels and the longest side that Cairo takes."""
-    width, height = (float(x) + 1 for x in lay_out(source, engine, "plain").split(None, 4)[2:4])
+    width, height = (float(x) + 1 for x in _run(source, "plain", engine).split(None, 4)[2:4])
     return min(144, math.sqrt(50e6 / (width * height)), 32_000 / max(width, height))
 
 
+def _with_text_widths(svg: str) -> str:
+    """Hold each text to the width that Graphviz made room for, whatever font the viewer has."""
+    labels = list({_as_label(text) for text in _SVG_TEXT.finditer(svg)})
+    nodes = "".join(f"{index} [label={label}];" for index, label in enumerate(labels))
+    measured = _run(f"digraph {{ node [shape=plain]; {nodes} }}", "plain")
+    sizes = re.findall(rb"^node (\d+) \S+ \S+ (\S+)", measured, re.MULTILINE)
+    points = {labels[int(index)]: 72 * float(inches) for index, inches in sizes}
+
+    def held(text: re.Match[str]) -> str:
+        width = f'textLength="{points[_as_label(text)]:.1f}" lengthAdjust="spacingAndGlyphs"'
+        return f"<text {text[1]} {width}>{text[2]}</text>"
+
+    return _SVG_TEXT.sub(held, svg)
+
+
+def _as_label(text: re.Match[str]) -> str:
+    """A text of the SVG, as Graphviz's markup again."""
+    font, words = dict(re.findall(r'font-(\w+)="([^"]*)"', text[1])), text[2].replace("\\", "\\\\")
+    words = f"<b>{words}</b>" if "weight" in font else words
+    return f'<<font face="{font["family"]}" point-size="{font["size"]}">{words}</font>>'
+
+
 class Picture(graphviz.Digraph):  # type: ignore[misc]
-    """`pipe`, `render`, `view` and display in Jupyter all end in the three methods below."""
+    """A Digraph that needs no `dot` program. `view` and Jupyter go through these two methods."""
 
-    def _pipe_lines(self, engine: str, format: str, lines: Iterable[str], **options: Any) -> bytes:
-        source = "".join(lines)
-        if format == "png":
-            # Put first, so that a resolution set on the graph wins.
-            source = source.replace("{", f"{{ dpi={_resolution(source, engine):.1f};", 1)
-        parts = format, options.get("renderer"), options.get("formatter")
-        if options.get("neato_no_op"):
-            engine = f"nop{int(options['neato_no_op'])}"
-        return lay_out(source, engine, ":".join(filter(None, parts)))
+    def pipe(
+        self,
+        format: str | None = None,
+        *,
+        engine: str | None = None,
+        encoding: str | None = None,
+        quiet: bool = False,
+    ) -> Any:
+        """The picture as bytes, or with an `encoding` as text."""
+        picture = render(self.source, (format or self.format).lower(), engine or self.engine)
+        return picture if encoding is None else picture.decode(encoding)
 
-    def _pipe_lines_string(self, *arguments: Any, encoding: str, **options: Any) -> str:
-        return self._pipe_lines(*arguments, **options).decode(encoding)
-
-    def _render(self, engine: str, format: str, filepath: str, **options: Any) -> str:
-        target = Path(options["outfile"] or f"{filepath}.{format}")
-        if options["raise_if_result_exists"] and target.exists():
-            raise graphviz.FileExistsError(f"output file exists: {os.fspath(target)!r}")
-        if target.resolve() == Path(filepath).resolve() and not options["overwrite_filepath"]:
-            raise ValueError(f"{target} would replace the DOT source. Give it another name.")
-        write_atomically(target, self._pipe_lines(engine, format, self, **options))
-        return os.fspath(target)
+    def render(
+        self,
+        filename: str | os.PathLike[str] | None = None,
+        directory: str | os.PathLike[str] | None = None,
+        view: bool = False,
+        cleanup: bool = False,
+        format: str | None = None,
+        *,
+        outfile: str | os.PathLike[str] | None = None,
+        engine: str | None = None,
+        quiet: bool = False,
+        quiet_view: bool = False,
+    ) -> str:
+        """Save the DOT source and the picture, as Digraph does, and return the picture's path."""
+        if outfile is not None:
+            outfile = Path(self.directory, outfile) if directory is None else Path(outfile)
+            format, filename = format or outfile.suffix[1:], filename or outfile.with_suffix(".gv")
+        picture = self.pipe(format, engine=engine)
+        source = self.save(filename, directory=directory)
+        target = os.fspath(outfile or f"{source}.{format or self.format}")
+        write_atomically(target, picture)
+        if cleanup and not os.path.samefile(source, target):
+            os.remove(source)
+        if view or quiet_view:
+            graphviz.view(target, quiet=quiet_view)
+        return target

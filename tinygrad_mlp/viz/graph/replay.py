@@ -4,14 +4,16 @@ What an earlier backward freed is made again by running the kernels again. A gra
 the original forward pass, or it is refused.
 """
 
-from collections.abc import Container, Iterator, Sequence
+import math
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...core.random import default_generator
+from ...core.creation import as_tensor
+from ...core.random import get_rng_state, set_rng_state
+from ...core.tensor import Tensor
 from ...engine import memory
 from ...engine.backward import backward
 from ...engine.guards import check_rules
@@ -33,48 +35,53 @@ class Walk:
     vertices: dict[Node, Vertex]
     wanted: Container[Use] | None
     rules: dict[Vertex, Sequence[Rule]] = field(default_factory=dict)
-    shares: dict[Use, Array] = field(default_factory=dict)  # in the order that they were sent
+    contributions: dict[Use, Array] = field(default_factory=dict)  # in the order sent
     gradients: dict[Vertex, Array] = field(default_factory=dict)  # in the order of their turns
     broadcast: dict[Use, Shape] = field(default_factory=dict)  # before the engine summed them
     remade: set[Vertex] = field(default_factory=set)  # whose values were computed again
 
     def watching(self, use: Use, rule: Rule) -> Rule:
         def watched(g: Array) -> Array:
-            share = rule(g)
-            if share is not None and share.shape != use.user.operands[use.position].shape:
-                self.broadcast[use] = share.shape
-            return share
+            contribution = rule(g)
+            if (
+                contribution is not None
+                and contribution.shape != use.user.operands[use.position].shape
+            ):
+                self.broadcast[use] = contribution.shape
+            return contribution
 
         return watched
 
     def forward(self, kernel: Kernel, inputs: list[Array], value: Array, node: Node) -> None:
         """Only a user's hook or Function computes during backward, and that is not shown."""
 
-    def backward(self, node: Node, grad: Array, position: int, share: Array) -> None:
+    def backward(self, node: Node, grad: Array, position: int, contribution: Array) -> None:
         if node in self.vertices:
             use = Use(self.vertices[node], position)
             if self.wanted is None or use in self.wanted:
-                self.shares[use] = np.array(share)
+                self.contributions[use] = np.array(contribution)
 
 
 @contextmanager
 def observed_by(observer: Observer) -> Iterator[None]:
     """Show the engine's steps to the observer. Random numbers drawn meanwhile are put back."""
     mode = this_thread.mode
-    outer, random_state = mode.observer, deepcopy(vars(default_generator))
+    outer, random_state = mode.observer, get_rng_state()
     mode.observer = observer
     try:
         yield
     finally:
         mode.observer = outer
-        default_generator.__dict__ = random_state
+        set_rng_state(random_state)
 
 
 @np.errstate(all="ignore")
-def walk_backward(vertices: list[Vertex], wanted: Container[Use] | None = None) -> Walk:
-    """The shares on the wanted edges, and each leaf's gradient; by default, everything.
+def walk_backward(
+    vertices: list[Vertex], seeds: Mapping[Vertex, Array], wanted: Container[Use] | None = None
+) -> Walk:
+    """From the outputs' gradients, find the contributions on the wanted edges; by default, all.
 
-    The walk starts from ones, so an output of several numbers stands for their sum.
+    The whole gradient is kept for each tensor on a wanted edge, each output and each leaf.
     """
     walk = Walk({}, wanted)
     with observed_by(walk):
@@ -82,11 +89,28 @@ def walk_backward(vertices: list[Vertex], wanted: Container[Use] | None = None) 
         for vertex in sorted((v for v in vertices if v.needs_grad), key=lambda v: v.source.time):
             copies[vertex] = _copy(vertex, copies, walk)
         walk.vertices = {node: vertex for vertex, node in copies.items()}
-        output = copies[vertices[-1]]
-        kept = {node for node in walk.vertices if wanted is None or node.kernel is None}
-        found = backward({output: np.ones(output.shape, output.dtype)}, kept, retain_graph=True)
+        kept = {
+            node
+            for vertex, node in copies.items()
+            if wanted is None
+            or vertex.is_output
+            or node.kernel is None
+            or any(use in wanted for use in vertex.uses)
+        }
+        found = backward({copies[v]: seed for v, seed in seeds.items()}, kept, retain_graph=True)
     walk.gradients = {walk.vertices[node]: np.asarray(grad) for node, grad in found.items()}
     return walk
+
+
+def seed_for(vertex: Vertex, given: Tensor | float | None, argument: str) -> Array:
+    """The gradient or tangent that a pass starts from: by default, ones."""
+    seed = np.ones(vertex.shape) if given is None else as_tensor(given).detach().numpy()
+    if seed.shape != vertex.shape and not seed.size == math.prod(vertex.shape) == 1:
+        raise ValueError(
+            f"{argument} has shape {seed.shape}, but it must have the shape of "
+            f"{vertex.label!r}, which is {vertex.shape}."
+        )
+    return seed.reshape(vertex.shape).astype(vertex.source.dtype)
 
 
 def _copy(vertex: Vertex, copies: dict[Vertex, Node], walk: Walk) -> Node:

@@ -22,9 +22,9 @@ from ...kernels.registry import Array
 from ...nn import Module
 from ..graph import sources
 from ..graph.capture import SMALLER_GRAPH, Vertex, capture
-from ..graph.drawing import to_picture
+from ..graph.drawing import along_arrows, to_picture
 from ..graph.folding import MAX_CARDS, Diagram, arrange
-from ..graph.labels import call_title, plain_operands
+from ..graph.labels import Numbers, call_title, plain_operands
 from ..graph.rendering import checked_suffix
 from ..graph.replay import Walk, walk_backward
 from ..numbers import as_matrix, norm, number, printed, shape_text
@@ -62,15 +62,19 @@ def walkthrough(
     `path` ends in .html. `model`, `names` and `depth` are as for `draw`; folding changes the
     page's picture, but not its steps. `.grad` and the graph stay as they are.
     """
-    vertices = capture(loss, model, names)
+    vertices = capture([loss], model, names)
     if len(vertices) > MAX_CARDS:
         raise ValueError(
             f"This graph has {len(vertices):,} nodes, and a walkthrough takes up to {MAX_CARDS:,}. "
             f"Use viz.draw, which folds modules. {SMALLER_GRAPH}"
         )
     diagram = arrange(vertices, depth, fold_above=MAX_CARDS)
-    walk = walk_backward(vertices)
-    svg = to_picture(diagram, walk, most=1, direction="TB").pipe("svg", encoding="utf-8")
+    walk = walk_backward(
+        vertices, {vertices[-1]: np.ones(vertices[-1].shape, vertices[-1].source.dtype)}
+    )
+    svg = to_picture(
+        diagram, Numbers(1, along_arrows(diagram, walk), sums=False), direction="TB"
+    ).pipe("svg", encoding="utf-8")
     record = json.dumps(_record(vertices, diagram, walk), separators=(",", ":"), allow_nan=False)
     page = Walkthrough(
         _fill(
@@ -100,7 +104,7 @@ def _record(vertices: list[Vertex], diagram: Diagram, walk: Walk) -> dict[str, A
     index = {vertex: i for i, vertex in enumerate(vertices)}
     cards = {vertex: card.id for card in diagram.cards for vertex in card.vertices}
     arrows = {use: arrow.id for arrow in diagram.arrows for use in arrow.uses}
-    count = len(vertices) + len(walk.gradients) + len(walk.shares)
+    count = len(vertices) + len(walk.gradients) + len(walk.contributions)
     side = min(LONGEST_SIDE, math.isqrt(MOST_CELLS // count))
 
     def tensor(vertex: Vertex) -> dict[str, Any]:
@@ -138,7 +142,7 @@ def _record(vertices: list[Vertex], diagram: Diagram, walk: Walk) -> dict[str, A
             "summedFrom": shape_text(walk.broadcast[use]) if use in walk.broadcast else None,
             "value": _summary(share, side),
         }
-        for use, share in walk.shares.items()
+        for use, share in walk.contributions.items()
     ]
     turns = [index[vertex] for vertex in walk.gradients]
     return {"tensors": [tensor(vertex) for vertex in vertices], "shares": shares, "turns": turns}
