@@ -107,8 +107,8 @@ def test_loaded_tensors_are_writable_and_free_of_the_file(tmp_path):
 
 def test_a_flat_dict_is_plain_safetensors_both_ways():
     assert safetensors.numpy.load(saved({"0.weight": torch.ones(1)})) == {"0.weight": 1}
-    foreign = safetensors.numpy.save({"w": np.ones(1)}, {"format": "pt", "tied": "w"})
-    assert {name: x.item() for name, x in loaded(foreign).items()} == {"w": 1, "tied": 1}
+    foreign = safetensors.numpy.save({"w": np.ones(1)}, {"format": "pt", "tied.w": "w"})
+    assert {name: x.item() for name, x in loaded(foreign).items()} == {"w": 1, "tied.w": 1}
 
 
 def test_map_location():
@@ -232,3 +232,10 @@ def test_links_modes_and_pipes_survive(tmp_path):
     with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         torch.save(3, pipe)
         assert torch.load(reader) == 3
+
+
+def test_free_text_metadata_does_not_become_a_tensor(tmp_path):
+    notes = {"best": "0.weight", "format": "pt", "see also 1.weight": "0.weight", "v1.2": "pt"}
+    stored = {"0.weight": np.ones(2, np.float32), "pt": np.zeros(1, np.float32)}
+    safetensors.numpy.save_file(stored, tmp_path / "file", {**notes, "2.weight": "0.weight"})
+    assert set(torch.load(tmp_path / "file")) == {"0.weight", "pt", "2.weight"}

@@ -20,7 +20,7 @@ from .core import arrays, dtypes
 from .core.apply import wrap
 from .core.devices import check_device
 from .core.tensor import Size, Tensor
-from .files import write_atomically
+from .files import write_whole
 from .kernels.registry import Array
 from .nn import Parameter
 
@@ -50,10 +50,7 @@ def save(obj: Any, f: File) -> None:
             f"Cannot save this object ({error}). Names and plain values may take up 100 MB: turn "
             "long lists into tensors with torch.tensor or torch.stack."
         ) from None
-    if isinstance(f, str | os.PathLike):
-        write_atomically(f, data)
-    else:
-        f.write(data)
+    write_whole(f, data)
 
 
 def load(f: File, map_location: Any = None, *, weights_only: bool | None = None) -> Any:
@@ -108,12 +105,12 @@ def _encode(x: Any, path: tuple[Any, ...], stored: dict[str, Array]) -> Any:
         items = [_encode(item, (*path, i), stored) for i, item in enumerate(x)]
         return next(({k: items} for k, cls in _COLLECTIONS.items() if isinstance(x, cls)), items)
     place = " at " + "".join(f"[{key!r}]" for key in path) if path else ""
-    mend = "Convert it to tensors, numbers, strings, lists or dicts."
+    fix = "Convert it to tensors, numbers, strings, lists or dicts."
     if hasattr(x, "state_dict"):
-        mend = "Save its `.state_dict()`; later, build it again and call `.load_state_dict(...)`."
+        fix = "Save its `.state_dict()`; later, build it again and call `.load_state_dict(...)`."
     elif callable(x):
-        mend = "Are the brackets missing, as in `model.state_dict()`?"
-    raise TypeError(f"Cannot save the {type(x).__name__}{place}: files hold data, not code. {mend}")
+        fix = "Are the brackets missing, as in `model.state_dict()`?"
+    raise TypeError(f"Cannot save the {type(x).__name__}{place}: files hold data, not code. {fix}")
 
 
 def _store(array: Array, path: tuple[Any, ...], stored: dict[str, Array]) -> str:
@@ -136,8 +133,7 @@ def _parse(data: bytes) -> Any:
     header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
     metadata = header.pop("__metadata__", None) or {}
     if _KEY not in metadata:
-        # Of tied weights, safetensors.torch.save_model keeps one, and notes the others' names.
-        tied = {name: kept for name, kept in metadata.items() if kept in stored}
+        tied = {name: kept for name, kept in metadata.items() if _is_tie(name, kept, stored)}
         names = tied | {name: name for name in header}
         return {name: _tensor(stored[kept]) for name, kept in names.items()}
     try:
@@ -150,6 +146,14 @@ def _parse(data: bytes) -> Any:
         f"it has format version {contents['format_version']}, newer than the {FORMAT_VERSION} that "
         "this release reads. Upgrade tinygrad_mlp."
     )
+
+
+def _is_tie(name: str, kept: str, stored: dict[str, Array]) -> bool:
+    """Of tied weights, safetensors.torch.save_model keeps one and notes the others' names.
+
+    Such a note, as in {"decoder.weight": "encoder.weight"}, stands among the user's free text.
+    """
+    return kept in stored and " " not in name and name.endswith("." + kept.rpartition(".")[2])
 
 
 def _diagnose(data: bytes, error: Exception) -> str:

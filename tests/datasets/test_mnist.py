@@ -30,6 +30,16 @@ def test_every_layout_and_spelling_is_read(tmp_path, kind, nested, zipped, dot):
     assert np.array_equal(data[3][0], images[3]) and data[3][1] == 3
 
 
+@pytest.mark.parametrize("inside", ["{}", "{}.gz"])
+@pytest.mark.parametrize(("zipped", "dot"), [(True, "-"), (False, "-"), (False, ".")])
+def test_files_unpacked_into_folders_of_their_own_names(tmp_path, inside, zipped, dot):
+    for path in list(write_mnist(tmp_path / "loose", zipped, dot).iterdir()):
+        folder = tmp_path / inside.format(path.name.removesuffix(".gz").replace(".", "-"))
+        folder.mkdir()
+        path.rename(folder / path.name)
+    assert np.array_equal(MNIST(tmp_path).data, pictures(60)[0])
+
+
 def test_a_file_that_the_browser_unpacked_under_its_gz_name_is_read(tmp_path):
     (write_mnist(tmp_path) / f"{IMAGES}.gz").write_bytes(WHOLE)
     assert np.array_equal(MNIST(tmp_path).data, pictures(60)[0])
@@ -70,11 +80,23 @@ def test_missing_files_say_how_to_get_them(tmp_path):
         MNIST(tmp_path)
 
 
+class Handler(SimpleHTTPRequestHandler):
+    """Is busy for as many requests as `refusals` says."""
+
+    refusals = 0
+
+    def do_GET(self):
+        Handler.refusals -= 1
+        return self.send_error(503) if Handler.refusals >= 0 else super().do_GET()
+
+
 @pytest.fixture
 def served(tmp_path, monkeypatch):
     """The folder that downloads come from, by way of a server on loopback."""
     folder = write_mnist(tmp_path / "server")
-    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    monkeypatch.setattr(Handler, "refusals", 0)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    handler = partial(Handler, directory=folder)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         sums = {p.name: hashlib.md5(p.read_bytes()).hexdigest() for p in folder.iterdir()}
@@ -92,7 +114,15 @@ def test_one_download_brings_both_splits_and_is_not_repeated(served, tmp_path):
     assert len(MNIST(tmp_path / "data", train=False, download=True)) == 20
 
 
-@pytest.mark.parametrize("fault", ["HTTPError", "checksum"])
+def test_a_busy_server_is_asked_again(served, tmp_path):
+    Handler.refusals = 2
+    assert len(MNIST(tmp_path / "data", download=True)) == 60
+    Handler.refusals = 100
+    with pytest.raises(OSError, match="503: Service Unavailable"):
+        MNIST(tmp_path / "more", download=True)
+
+
+@pytest.mark.parametrize("fault", ["404", "checksum"])
 def test_a_failed_download_leaves_no_bad_file_and_says_where_to_put_one(served, tmp_path, fault):
     (served / f"{IMAGES}.gz").unlink()
     if fault == "checksum":

@@ -87,6 +87,11 @@ def write(folder, train=TRAIN, test=TEST):
         TRAIN.replace("8450", "8.45E+03").replace("950", "9.5E+02"),
         TRAIN.replace("NA", ""),
         TRAIN.upper(),
+        "sep=;\r\n" + TRAIN.replace(",", ";"),
+        "sep=|\n" + TRAIN.replace(",", "|"),
+        "Houses in Ames, Iowa\nId is the parcel's number\n\n" + TRAIN,
+        '"Houses sold",,,\n,,,\n' + TRAIN,
+        TRAIN.replace("\n", ",note\n"),
     ],
 )
 def test_tables_as_people_save_them(example, tmp_path, train):
@@ -100,14 +105,21 @@ def test_tables_as_people_save_them(example, tmp_path, train):
     assert unsold.values.tolist() == [[1200, "rl"]]
 
 
+def test_a_column_that_one_file_lacks_is_named_and_ignored(example, tmp_path, capsys):
+    houses, _, unsold = example.read_tables(write(tmp_path, test="Id,Note,Area\n4,new,1200\n"))
+    assert list(houses) == list(unsold) == ["Area"]
+    printed = capsys.readouterr().out
+    assert "'Zone', which only train.csv" in printed and "'Note', which only test.csv" in printed
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
         ({"train": None}, "train.csv is missing"),
         ({"test": None}, "test.csv is missing"),
         ({"train": TRAIN.replace("SalePrice", "Price")}, "train.csv has no column 'SalePrice'"),
-        ({"train": "Id,Area,SalePrice\n1,2,3\n"}, "train.csv has no column 'Zone'"),
-        ({"test": "Id,Zone\n4,RL\n"}, "test.csv has no column 'Area'"),
+        ({"test": "Id,Size\n4,1200\n"}, "no feature in common"),
+        ({"train": "Ames\n\n" + TRAIN.replace("950", "big")}, "row 6, column Area"),
         ({"test": "Area,Zone\n4,RL\n"}, "test.csv has no column 'Id'"),
         ({"train": TRAIN.replace("8450", '"8,450"')}, "row 2, column Area: '8,450' is not a plain"),
         ({"train": TRAIN.replace("8450", "8.450")}, "'8.450' may have a dot between thousands"),

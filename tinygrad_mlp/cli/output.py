@@ -1,10 +1,11 @@
 """The folder that a run writes into. Nothing that is already there is ever replaced."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
+
+from ..files import check_writable
 
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 RUNS = Path("runs")
@@ -22,7 +23,7 @@ class Output:
         place = (folder or RUNS).absolute()
         nearest = next(filter(os.path.lexists, [place, *place.parents]), place)
         try:
-            tempfile.TemporaryFile(dir=nearest).close()
+            check_writable(nearest)
         except OSError:
             cause = "cannot be written to" if nearest.is_dir() else "is not a folder"
             raise OSError(f"{nearest} {cause}. Choose another place with --out.") from None

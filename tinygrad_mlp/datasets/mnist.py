@@ -8,9 +8,12 @@ import numpy as np
 from PIL import Image
 
 from ..core.apply import wrap
+from ..files import check_writable
 from ..transforms import Transform, batchwise, check_transform
 from ..utils.data.dataset import Dataset, Gather
 from .idx import read_idx
+
+RETRIES = 3  # of a download that fails
 
 # The first labels of each published split, which tell the two data sets apart.
 _OPENINGS = {
@@ -107,19 +110,19 @@ class MNIST(Dataset[tuple[Any, Any]]):
 
         folder = Path(self.raw_folder)
         folder.mkdir(parents=True, exist_ok=True)
-        for name, checksum in self.checksums.items():
+        check_writable(folder)  # before Pooch asks `tempfile`
+        registry = {name: f"md5:{checksum}" for name, checksum in self.checksums.items()}
+        files = pooch.Pooch(folder, self.url, registry, retry_if_failed=RETRIES)
+        for name in registry:
             if _spelled(folder, name.removesuffix(".gz")):
                 continue
             try:
                 # Pooch gives the file its name only once it is whole and the checksum is right.
-                files = pooch.Pooch(folder, self.url, {name: f"md5:{checksum}"})
                 files.fetch(name, downloader=pooch.HTTPDownloader(progressbar=True, timeout=30))
             except (OSError, ValueError) as error:
-                wrong = isinstance(error, ValueError)
                 raise OSError(
-                    f"Could not download {self.url}{name} "
-                    f"({'its checksum is wrong' if wrong else type(error).__name__}). Try again, "
-                    f"or put {', '.join(self.checksums)} in {folder} by hand."
+                    f"Could not download {self.url}{name} ({_cause(error)}). Try again, or put "
+                    f"{', '.join(self.checksums)} in {folder} by hand."
                 ) from error
 
     def __len__(self) -> int:
@@ -169,8 +172,18 @@ class FashionMNIST(MNIST):
     _name = "FashionMNIST"
 
 
+def _cause(error: Exception) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        return f"{type(error).__name__} {response.status_code}: {response.reason}"
+    if isinstance(error, OSError):
+        return error.strerror or type(error).__name__
+    return "its checksum is wrong"
+
+
 def _spelled(folder: Path, name: str) -> Path | None:
-    """The file, under any of the names that it goes by."""
-    spellings = (name, name.replace("-idx", ".idx"))
-    paths = [folder / f"{spelling}{suffix}" for suffix in ("", ".gz") for spelling in spellings]
+    """The file, under any of its names, and perhaps unpacked into a folder of such a name."""
+    names = [
+        stem + suffix for suffix in ("", ".gz") for stem in (name, name.replace("-idx", ".idx"))
+    ]
+    paths = [folder / inner / file for inner in ("", *names) for file in names]
     return next(filter(Path.is_file, paths), None)
