@@ -13,9 +13,16 @@ from .core import random as random
 from .core.creation import *
 from .core.devices import (
     accelerator as accelerator,
+    are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled,
     backends as backends,
+    compile as compile,
     cuda as cuda,
     device as device,
+    get_float32_matmul_precision as get_float32_matmul_precision,
+    get_num_threads as get_num_threads,
+    set_float32_matmul_precision as set_float32_matmul_precision,
+    set_num_threads as set_num_threads,
+    use_deterministic_algorithms as use_deterministic_algorithms,
 )
 from .core.dtypes import (
     bool as bool,
@@ -61,7 +68,7 @@ __version__ = "0.1.0"
 float, double, long, int = float32, float64, int64, int32
 
 # These bring in other libraries, so they load when first used.
-_LAZY_MODULES = ("datasets", "estimators", "models", "training", "transforms", "viz")
+_LAZY_MODULES = ("datasets", "estimators", "models", "testing", "training", "transforms", "viz")
 _LAZY_NAMES = {"save": "serialization", "load": "serialization", "compile_step": "compiler"}
 _OUT_OF_SCOPE = ("conv", "sparse", "complex", "cfloat", "cdouble", "fft", "distributed")
 
@@ -70,6 +77,7 @@ if TYPE_CHECKING:
         datasets as datasets,
         estimators as estimators,
         models as models,
+        testing as testing,
         training as training,
         transforms as transforms,
         viz as viz,

@@ -1,9 +1,11 @@
 """The parts of torchvision.transforms that an MLP needs."""
 
 from collections.abc import Callable, Sequence
+from enum import Enum
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from .core import dtypes
 from .core.apply import wrap
@@ -12,7 +14,7 @@ from .core.errors import ShapeError
 from .core.tensor import Tensor
 from .kernels.registry import Array
 
-__all__ = ["Compose", "Lambda", "Normalize", "ToTensor"]
+__all__ = ["Compose", "InterpolationMode", "Lambda", "Normalize", "Resize", "ToTensor"]
 
 Transform = Callable[[Any], Any]
 
@@ -68,6 +70,94 @@ class Normalize:
         return f"Normalize(mean={self.mean}, std={self.std})"
 
 
+class InterpolationMode(Enum):
+    """How Resize finds the values between pixels."""
+
+    NEAREST = "nearest"
+    NEAREST_EXACT = "nearest-exact"
+    BILINEAR = "bilinear"
+    BICUBIC = "bicubic"
+    BOX = "box"
+    HAMMING = "hamming"
+    LANCZOS = "lanczos"
+
+
+class Resize:
+    """A PIL image, or a tensor's last two axes, at another size.
+
+    `size` is (height, width), or one number for the shorter side, which keeps the proportions.
+    `max_size` then limits the longer side.
+    """
+
+    def __init__(
+        self,
+        size: Any,
+        interpolation: InterpolationMode | int = InterpolationMode.BILINEAR,
+        max_size: int | None = None,
+        antialias: bool | None = True,
+    ) -> None:
+        sides = list(size) if isinstance(size, Sequence) else [size]
+        if len(sides) not in (1, 2) or not all(
+            isinstance(n, int | np.integer) and n >= 1 for n in sides
+        ):
+            raise ValueError(f"Resize needs a size such as 28 or (28, 28), but got {size!r}.")
+        if max_size is not None and (len(sides) == 2 or max_size <= sides[0]):
+            raise ValueError("max_size goes with a size of one number, and must be larger.")
+        if isinstance(interpolation, int):  # one of Pillow's constants
+            interpolation = InterpolationMode[Image.Resampling(interpolation).name]
+        self.size, self.interpolation = size, InterpolationMode(interpolation)
+        self.max_size, self.antialias = max_size, antialias
+
+    def __call__(self, img: Any) -> Any:
+        if isinstance(img, Image.Image):
+            return img.resize(self._new_size(img.height, img.width)[::-1], self._filter())
+        if not isinstance(img, Tensor) or img.ndim < 2:
+            raise TypeError(
+                "Resize needs a PIL image, or a tensor of shape (..., height, width). For an "
+                "array, put ToTensor() before it."
+            )
+        old = img.shape[-2], img.shape[-1]
+        if (new := self._new_size(*old)) == old:
+            return img
+        x = img if img.dtype is dtypes.float64 else img.float()
+        down, across = (wrap(self._weights(*n)).to(x.dtype) for n in zip(old, new, strict=True))
+        x = down @ x @ across.T
+        if img.dtype is dtypes.uint8:
+            x = x.clamp(0, 255)
+        return (x if img.is_floating_point() else x.round()).to(img.dtype)
+
+    def _new_size(self, height: int, width: int) -> tuple[int, int]:
+        sides = np.ravel(self.size).tolist()
+        if len(sides) == 2:
+            return sides[0], sides[1]
+        short, long = sides[0], sides[0] * max(height, width) // min(height, width)
+        if self.max_size is not None and long > self.max_size:
+            short, long = self.max_size * short // long, self.max_size
+        return (long, short) if width <= height else (short, long)
+
+    def _filter(self) -> Image.Resampling:
+        return Image.Resampling[self.interpolation.name.removesuffix("_EXACT")]
+
+    def _weights(self, old: int, new: int) -> Array:
+        """Row i says how much of each old pixel is in new pixel i, along one axis."""
+        mode, identity = self.interpolation.value, np.eye(old, dtype=np.float32)
+        if mode.startswith("nearest"):
+            starts = np.arange(new, dtype=np.float32) + (0.5 if mode == "nearest-exact" else 0)
+            return identity[np.minimum(starts * np.float32(old / new), old - 1).astype(int)]
+        if self.antialias:
+            return np.array(Image.fromarray(identity).resize((old, new), self._filter()))
+        if mode != "bilinear":
+            raise ValueError(f"Resize of a tensor with {mode} interpolation needs antialias=True.")
+        centres = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
+        return np.maximum(1 - abs(centres[:, None] - np.arange(old)), 0)
+
+    def __repr__(self) -> str:
+        return (
+            f"Resize(size={self.size}, interpolation={self.interpolation.value}, "
+            f"max_size={self.max_size}, antialias={self.antialias})"
+        )
+
+
 class Compose:
     """Transforms applied one after another."""
 
@@ -100,7 +190,7 @@ class Lambda:
 
 
 def check_transform(transform: Any) -> None:
-    if not callable(transform) or transform in (ToTensor, Normalize):
+    if not callable(transform) or transform in (ToTensor, Normalize, Resize):
         raise TypeError(
             f"A transform is a function of one item, but got {transform!r:.60}. Write ToTensor() "
             "with its brackets, and join several with Compose([...])."

@@ -21,7 +21,21 @@ def plain(x):
     return (type(x), [*map(plain, x)]) if isinstance(x, list | tuple) else x
 
 
-@pytest.mark.parametrize("order", ["plain", "shuffle", "random", "subset", "list"])
+@pytest.mark.parametrize(
+    "order",
+    [
+        "plain",
+        "shuffle",
+        "random",
+        "subset",
+        "list",
+        "replace",
+        "more",
+        "fewer",
+        "weighted",
+        "once",
+    ],
+)
 @pytest.mark.parametrize("own_generator", [False, True])
 def test_order_over_several_epochs(order, own_generator):
     def run(T, size, drop_last, taken):
@@ -33,6 +47,11 @@ def test_order_over_several_epochs(order, own_generator):
         sampler = {
             "random": data.RandomSampler(dataset, generator=generator),
             "subset": data.SubsetRandomSampler(T.arange(2, 11), generator),
+            "replace": data.RandomSampler(dataset, True, 70, generator),
+            "more": data.RandomSampler(dataset, False, 24, generator),
+            "fewer": data.RandomSampler(dataset, False, 7, generator),
+            "weighted": data.WeightedRandomSampler(T.arange(12) / 3, 20, generator=generator),
+            "once": data.WeightedRandomSampler([1, 5, 0.1, 2, 3, 4], 5, False, generator),
             "list": [3, 3, -1, 0, 5, 7],
         }.get(order)
         loader = data.DataLoader(
@@ -67,5 +86,58 @@ def test_random_split(lengths):
     def run(T):
         T.manual_seed(3)
         return [list(part) for part in T.utils.data.random_split(range(11), lengths)]
+
+    assert run(tinygrad_mlp) == run(torch)
+
+
+def streams(T):
+    class Stream(T.utils.data.IterableDataset):
+        def __len__(self):
+            return 5
+
+        def __iter__(self):
+            assert T.utils.data.get_worker_info() is None
+            return ((T.rand(2), np.float32(i)) for i in range(5))
+
+    class DrawnAtOnce:
+        def __len__(self):
+            return 2
+
+        def __iter__(self):
+            return iter(T.randperm(6).view(2, 3).tolist())
+
+    class Batchwise(list):
+        def __getitems__(self, indices):
+            return [-self[i] for i in indices]
+
+    return {"Stream": Stream, "DrawnAtOnce": DrawnAtOnce, "Batchwise": Batchwise}
+
+
+@pytest.mark.parametrize(
+    "loader",
+    [
+        "DataLoader(Stream(), 2)",
+        "DataLoader(Stream() + Stream(), 3, drop_last=True)",
+        "DataLoader(Stream(), None)",
+        "DataLoader(rows + rows + Subset(rows, [4]), 4, True)",
+        "DataLoader(ConcatDataset([[1, 2], [], [3]]), 2, sampler=[-1, 2, 0, -3, 1])",
+        "DataLoader(rows, batch_sampler=BatchSampler(RandomSampler(rows), 3, False))",
+        "DataLoader(rows, batch_sampler=BatchSampler(range(7), 3, True))",
+        "DataLoader(rows, batch_sampler=DrawnAtOnce())",
+        "DataLoader(rows, None, sampler=BatchSampler(RandomSampler(rows), 3, False))",
+        "DataLoader(rows, sampler=BatchSampler(SequentialSampler(rows), 3, False))",
+        "DataLoader(rows, None, True)",
+        "DataLoader(rows, 3, True, None, None, 0, None, False, True)",
+        "DataLoader({'a': 1.0, 'b': 2.0}, 2, sampler=['b', 'a', 'b'])",
+        "DataLoader(Subset(Batchwise(range(7)), [5, 1, 2]), 2)",
+    ],
+)
+def test_other_ways_to_load(loader):
+    def run(T):
+        T.manual_seed(4)
+        rows = T.utils.data.TensorDataset(T.arange(7), T.rand(7, 2))
+        made = eval(loader, {**vars(T.utils.data), **streams(T), "rows": rows})
+        epochs = [[(plain(batch), T.rand(1).item()) for batch in made] for _ in range(2)]
+        return len(made), made.batch_size, epochs
 
     assert run(tinygrad_mlp) == run(torch)

@@ -122,6 +122,12 @@ SCHEDULES = [
     ("ExponentialLR", (0.9,)),
     ("CosineAnnealingLR", (4, 0.001)),
     ("CosineAnnealingLR", (1,)),
+    ("LinearLR", ()),
+    ("LinearLR", (1.0, 0.1, 4)),
+    ("CosineAnnealingWarmRestarts", (3,)),
+    ("CosineAnnealingWarmRestarts", (2, 2, 0.01)),
+    ("OneCycleLR", (0.5, 25)),
+    ("OneCycleLR", ([0.5, 0.2], None, 4, 6, 0.25, "linear", True, 0.8, [0.9, 0.99], 10, 50, True)),
     ("LambdaLR", (lambda epoch: 1 / (epoch + 2),)),
     ("LambdaLR", ([lambda epoch: epoch, lambda epoch: 0.5**epoch],)),
 ]
@@ -171,6 +177,64 @@ def test_resumed_schedule(way, schedule):
 
     for stop in range(1, 7):
         assert run(tinygrad_mlp, stop) == pytest.approx(run(torch, stop), rel=1e-9, abs=1e-15)
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES, ids=lambda schedule: schedule[0])
+def test_a_schedules_state_has_pytorchs_keys(schedule):
+    ours, theirs = (make(T, two_groups(T), schedule).state_dict() for T in (tinygrad_mlp, torch))
+    assert ours.keys() == theirs.keys() - {"_get_lr_called_within_step"}
+
+
+def sequence(T, schedules, milestones):
+    optimizer = two_groups(T)
+    parts = [make(T, optimizer, schedule) for schedule in schedules]
+    return T.optim.lr_scheduler.SequentialLR(optimizer, parts, milestones)
+
+
+def test_schedules_in_sequence():
+    pairs = [(pair, [at]) for pair in itertools.product(SCHEDULES, repeat=2) for at in (0, 3)]
+    for case in [*pairs, (SCHEDULES[5:9], [2, 2, 7])]:
+        got, want = (rates([sequence(T, *case)], 12) for T in (tinygrad_mlp, torch))
+        assert got == pytest.approx(want, rel=1e-9, abs=1e-15), case
+
+
+@pytest.mark.parametrize("stop", [1, 3, 6])
+def test_a_sequence_resumes_from_a_file(stop, tmp_path):
+    old, new = (sequence(tinygrad_mlp, SCHEDULES[6:11:2], [3, 5]) for _ in range(2))
+    rates([old], stop)
+    tinygrad_mlp.save([old.optimizer.state_dict(), old.state_dict()], tmp_path / "run")
+    for part, state in zip([new.optimizer, new], tinygrad_mlp.load(tmp_path / "run"), strict=True):
+        part.load_state_dict(state)
+    assert rates([new], 8) == rates([old], 8)
+
+
+@pytest.mark.parametrize("T_mult", [1, 2, 3])
+def test_warm_restarts_at_fractions_of_epochs(T_mult):
+    def run(T):
+        scheduler = make(T, two_groups(T), ("CosineAnnealingWarmRestarts", (2, T_mult)))
+        for epoch in [*np.arange(0, 20, 0.25).tolist(), None, None, 1, None]:
+            scheduler.step(epoch)
+            yield from (*scheduler.get_last_lr(), scheduler.last_epoch)
+
+    assert list(run(tinygrad_mlp)) == pytest.approx(list(run(torch)))
+
+
+@pytest.mark.parametrize("name", ["SGD", "Adam", "RMSprop"])
+def test_one_cycle_trains_alike_and_ends(name):
+    def run(T):
+        x = T.tensor([1.0, -2.0], dtype=T.float64, requires_grad=True)
+        optimizer = getattr(T.optim, name)([x], lr=1.0)
+        scheduler = T.optim.lr_scheduler.OneCycleLR(optimizer, 0.1, total_steps=12)
+        for _ in range(12):
+            optimizer.zero_grad()
+            (x**2).sum().backward()
+            optimizer.step()
+            scheduler.step()
+        with pytest.raises(ValueError, match="12"):
+            scheduler.step()
+        return x.tolist()
+
+    assert run(tinygrad_mlp) == pytest.approx(run(torch), rel=1e-9)
 
 
 @pytest.mark.parametrize("mode", ["min", "max"])

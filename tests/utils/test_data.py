@@ -1,7 +1,16 @@
+import numpy as np
 import pytest
 
 import tinygrad_mlp as torch
-from tinygrad_mlp.utils.data import DataLoader, Subset, TensorDataset, random_split
+from tinygrad_mlp.utils.data import (
+    DataLoader,
+    IterableDataset,
+    RandomSampler,
+    Subset,
+    TensorDataset,
+    WeightedRandomSampler,
+    random_split,
+)
 
 
 def numbers(n=10):
@@ -37,6 +46,19 @@ def test_sampler_and_collate_fn():
     assert list(loader) == ["fa", "a"]
 
 
+@pytest.mark.parametrize("replacement", [False, True])
+def test_a_huge_number_of_samples_is_drawn_lazily(replacement):
+    sampler = RandomSampler(numbers(), replacement, 10**10)
+    for given in (sampler, iter(sampler)):
+        assert len(next(iter(DataLoader(numbers(), 64, sampler=given)))[0]) == 64
+
+
+def test_a_batch_of_arrays_is_a_copy():
+    rows = np.zeros((2, 3), np.float32)
+    next(iter(DataLoader(rows))).add_(1)
+    assert not rows.any()
+
+
 def test_gradients_reach_a_dataset_that_requires_them():
     x = torch.ones(3, requires_grad=True)
     for (batch,) in DataLoader(TensorDataset(x), 2):
@@ -58,7 +80,14 @@ def test_split_deals_out_every_item():
         (lambda: DataLoader(zip([1], [2], strict=True)), "length and items"),
         (lambda: DataLoader(numbers(), 2.5), "whole number"),
         (lambda: DataLoader(numbers(), 2, True, [0]), "leave shuffle out"),
-        (lambda: DataLoader(numbers(), sampler=iter([0])), "needs a length"),
+        (lambda: DataLoader(numbers(), 2, batch_sampler=[[0]]), "leave out batch_size"),
+        (lambda: DataLoader(IterableDataset(), shuffle=True), "leave out shuffle"),
+        (lambda: RandomSampler(numbers(), True, 0), "num_samples"),
+        (lambda: list(RandomSampler([], True, 3)), "empty dataset"),
+        (lambda: WeightedRandomSampler([[1.0]], 3), "one number for each item"),
+        (lambda: numbers() + IterableDataset(), "ChainDataset"),
+        (lambda: (numbers() + numbers())[20], "no item 20"),
+        (lambda: list(DataLoader([np.ones(1), np.ones(2)], 2)), "one shape"),
         (lambda: DataLoader(numbers(), worker_init_fn=print), "worker_init_fn"),
         (lambda: list(DataLoader([None])), "collate_fn"),
         (lambda: list(DataLoader([[1], [1, 2]], 2)), "differ in length"),

@@ -1,109 +1,159 @@
 """DataLoader: a dataset in batches, shuffled in the order that PyTorch would shuffle it."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import Any, Generic
 
 import numpy as np
 
-from ...core.creation import as_tensor, tensor
 from ...core.errors import warn_once
-from ...core.functions import stack
 from ...core.random import Generator, default_generator
-from ...core.tensor import Tensor
-from ...kernels.registry import Array
-from .dataset import Item, gatherer
-from .sampler import RandomSampler, SequentialSampler
+from .collate import default_collate, default_convert
+from .dataset import Item, IterableDataset, gatherer, items_at
+from .sampler import (
+    BatchSampler,
+    RandomSampler,
+    SequentialSampler,
+    batched,
+    count_batches,
+    index_batches,
+    positive,
+)
 
 
-def default_collate(batch: Sequence[Any]) -> Any:
-    """A list of items as one item of batches: [(x, y), (x, y)] becomes [xs, ys]."""
-    first = batch[0]
-    if isinstance(first, Tensor):
-        return stack(list(batch))
-    if isinstance(first, str | bytes):
-        return batch
-    if isinstance(first, np.ndarray | np.generic | int | float):
-        return tensor(np.array(batch)) if np.ndim(first) == 0 else stack([*map(as_tensor, batch)])
-    if isinstance(first, Mapping):
-        return {key: default_collate([item[key] for item in batch]) for key in first}
-    if not isinstance(first, Sequence):
-        raise TypeError(
-            f"Cannot put items of type {type(first).__name__} in a batch. Make the dataset give "
-            "tensors, arrays or numbers, as with transform=ToTensor(), or pass a collate_fn."
-        )
-    if any(len(item) != len(first) for item in batch):
-        raise RuntimeError("The items of a batch differ in length. Pad them in a collate_fn.")
-    columns = [default_collate(column) for column in zip(*batch, strict=True)]
-    return type(first)(*columns) if hasattr(first, "_fields") else columns
+def get_worker_info() -> None:
+    """None, which means that loading happens in the main process."""
 
 
 class DataLoader(Generic[Item]):
-    """Each pass over it is one epoch. Batches are copies, so editing one is safe."""
+    """Each pass over it is one epoch. Batches are copies, so editing one is safe.
+
+    Loading stays in this process, so the options for workers and pinned memory do nothing.
+    """
 
     def __init__(
         self,
         dataset: Any,
-        batch_size: int = 1,
+        batch_size: int | None = 1,
         shuffle: bool | None = None,
         sampler: Any = None,
-        *,
+        batch_sampler: Any = None,
         num_workers: int = 0,
-        collate_fn: Callable[[list[Any]], Any] | None = None,
+        collate_fn: Callable[[Any], Any] | None = None,
         pin_memory: bool = False,
         drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: None = None,
+        multiprocessing_context: Any = None,
         generator: Generator | None = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        in_order: bool = True,
     ) -> None:
-        if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")):
-            raise TypeError(
-                f"DataLoader needs a dataset with a length and items, but got "
-                f"{type(dataset).__name__}. Use TensorDataset(x, y), or a list."
-            )
-        if isinstance(batch_size, bool) or not hasattr(batch_size, "__index__") or batch_size < 1:
-            raise ValueError(f"batch_size must be a whole number above 0, not {batch_size!r}.")
-        self.dataset, self.batch_size = dataset, operator.index(batch_size)
-        if sampler is None:
-            sampler = (
-                RandomSampler(dataset, generator=generator)
-                if shuffle
-                else SequentialSampler(dataset)
-            )
-        elif shuffle:
-            raise ValueError("A sampler sets the order itself, so leave shuffle out.")
-        elif not isinstance(sampler, Sized):
-            raise TypeError(f"A sampler needs a length, and {type(sampler).__name__} has none.")
-        self.sampler, self.drop_last, self.generator = sampler, drop_last, generator
-        self.collate_fn = collate_fn or default_collate
+        if worker_init_fn is not None:
+            raise TypeError("There are no workers, so worker_init_fn would not run. Leave it out.")
+        if batch_sampler is not None:
+            if batch_size != 1 or shuffle or sampler is not None or drop_last:
+                raise ValueError(
+                    "A batch_sampler makes the batches itself, so leave out batch_size, shuffle, "
+                    "sampler and drop_last."
+                )
+            batch_size = None
+        elif batch_size is None and drop_last:
+            raise ValueError("With batch_size=None there are no batches, so leave drop_last out.")
+        self.batch_size = None if batch_size is None else positive("batch_size", batch_size)
+        self.sampler = _sampler_for(dataset, shuffle, sampler, batch_sampler, generator)
+        self.dataset, self.drop_last, self.generator = dataset, drop_last, generator
+        singly = batch_size is None and batch_sampler is None
+        self.collate_fn = collate_fn or (default_convert if singly else default_collate)
         self.num_workers, self.pin_memory = num_workers, pin_memory
+        self.persistent_workers = persistent_workers
+        self._batch_sampler, self._started = batch_sampler, False
+
+    @property
+    def batch_sampler(self) -> Any:
+        """What gives each batch's indices."""
+        if self.batch_size is None:
+            return self._batch_sampler
+        return BatchSampler(self.sampler, self.batch_size, self.drop_last)
 
     def __len__(self) -> int:
-        whole, rest = divmod(len(self.sampler), self.batch_size)
-        return whole + bool(rest and not self.drop_last)
+        if self._batch_sampler is not None:
+            return len(self._batch_sampler)
+        items = self.dataset if isinstance(self.dataset, IterableDataset) else self.sampler
+        return count_batches(len(items), self.batch_size or 1, self.drop_last)  # type: ignore[arg-type]
 
     def __iter__(self) -> Iterator[Any]:
-        (self.generator or default_generator).pairs(1)  # PyTorch's seed for its workers
-        if len(self) == 0:
-            mend = "Lower batch_size, or turn drop_last off." if len(self.sampler) else ""
+        # The steps are in PyTorch's order, since any of them may draw random numbers.
+        dataset, size, streams = self.dataset, self.batch_size, self.sampler is None
+        keys: Iterator[Any]
+        if size is not None:
+            keys = index_batches(self.sampler, size, self.drop_last)
+        elif not streams:
+            keys = iter(self.sampler if self._batch_sampler is None else self._batch_sampler)
+        if not (self.persistent_workers and self._started):
+            (self.generator or default_generator).pairs(1)  # the seed for PyTorch's workers
+        self._started = True
+        if streams:
+            items = iter(dataset)
+            parts = items if size is None else batched(items, size, self.drop_last)
+            return (self.collate_fn(part) for part in parts)
+        if size is None and self._batch_sampler is None:
+            return (self.collate_fn(dataset[key]) for key in keys)
+        if size is not None and isinstance(self.sampler, Sized) and len(self) == 0:
+            fix = "Lower batch_size, or turn drop_last off." if len(self.sampler) else ""
             warn_once(
                 f"This DataLoader yields no batch: it draws from {len(self.sampler)} items, and "
-                f"batch_size is {self.batch_size}. {mend or 'Check how the dataset was made.'}"
+                f"batch_size is {size}. {fix or 'Check how the dataset was made.'}"
             )
-        return self._batches()
+        return self._batches(keys)
 
-    def _batches(self) -> Iterator[Any]:
-        sampler, size = self.sampler, self.batch_size
+    def _batches(self, batches_of_keys: Iterable[Any]) -> Iterator[Any]:
         gather = gatherer(self.dataset) if self.collate_fn is default_collate else None
-        if type(sampler) in (SequentialSampler, RandomSampler):
-            order, run_out = sampler._order(), sampler._run_out
-        else:
-            order, run_out = np.array([*map(operator.index, sampler)], np.int64), lambda: None
-        whole = len(order) - len(order) % size
-        fetch = gather or self._fetch_one_by_one
-        for start in range(0, whole, size):
-            yield fetch(order[start : start + size])
-        run_out()
-        if whole < len(order) and not self.drop_last:
-            yield fetch(order[whole:])
+        for keys in batches_of_keys:
+            if gather and (indices := _as_indices(keys)) is not None:
+                yield gather(indices)
+            else:
+                listed = keys.tolist() if isinstance(keys, np.ndarray) else keys
+                yield self.collate_fn(items_at(self.dataset, listed))
 
-    def _fetch_one_by_one(self, indices: Array) -> Any:
-        return self.collate_fn([self.dataset[i] for i in indices.tolist()])
+
+def _as_indices(keys: Any) -> Any:
+    """The keys as an array of integers, or None if they are of another kind, such as slices."""
+    if isinstance(keys, np.ndarray) and keys.dtype == np.int64:
+        return keys
+    try:
+        return np.array([*map(operator.index, keys)], np.int64) if len(keys) else None
+    except TypeError:
+        return None
+
+
+def _sampler_for(
+    dataset: Any,
+    shuffle: bool | None,
+    sampler: Any,
+    batch_sampler: Any,
+    generator: Generator | None,
+) -> Any:
+    """What sets the order of the items: None for an IterableDataset, which sets its own."""
+    if isinstance(dataset, IterableDataset):
+        if shuffle or sampler is not None or batch_sampler is not None:
+            raise ValueError(
+                "An IterableDataset sets the order itself, so leave out shuffle, sampler and "
+                "batch_sampler."
+            )
+        return None
+    needs_length = sampler is None and batch_sampler is None
+    if not hasattr(dataset, "__getitem__") or (needs_length and not isinstance(dataset, Sized)):
+        raise TypeError(
+            f"DataLoader needs a dataset with a length and items, but got {type(dataset).__name__}."
+            " Use TensorDataset(x, y), a list, or a subclass of IterableDataset."
+        )
+    if sampler is None:
+        return (
+            RandomSampler(dataset, generator=generator) if shuffle else SequentialSampler(dataset)
+        )
+    if shuffle:
+        raise ValueError("A sampler sets the order itself, so leave shuffle out.")
+    return sampler

@@ -1,7 +1,9 @@
-"""Datasets: anything with a length and numbered items."""
+"""Datasets: anything with a length and numbered items, or a stream of items."""
 
 import math
-from collections.abc import Callable, Sequence
+import operator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Generic, TypeVar
 
@@ -24,6 +26,9 @@ class Dataset(Generic[Item]):
     def __getitem__(self, index: Any) -> Item:
         raise NotImplementedError(f"{type(self).__name__} has no __getitem__() method.")
 
+    def __add__(self, other: Any) -> "Dataset[Any]":
+        return ConcatDataset([self, other])
+
     def _gatherer(self) -> Gather | None:
         """A way to fetch a whole batch at once, if there is one."""
         return None
@@ -35,6 +40,60 @@ def gatherer(dataset: Any) -> Gather | None:
         if "__getitem__" in vars(cls):
             return dataset._gatherer() if "_gatherer" in vars(cls) else None
     return None
+
+
+def items_at(dataset: Any, keys: Iterable[Any]) -> Any:
+    """The items of one batch, all at once if the dataset has a `__getitems__`."""
+    if several := getattr(dataset, "__getitems__", None):
+        return several(keys)
+    return [dataset[key] for key in keys]
+
+
+class IterableDataset(Dataset[Item]):
+    """Subclass it, and write an `__iter__` that yields the items. There may be no last one."""
+
+    def __iter__(self) -> Iterator[Item]:
+        raise NotImplementedError(f"{type(self).__name__} has no __iter__() method.")
+
+    def __add__(self, other: Any) -> "Dataset[Any]":
+        return ChainDataset([self, other])
+
+
+class ChainDataset(IterableDataset[Any]):
+    """Several IterableDatasets, one after another."""
+
+    def __init__(self, datasets: Iterable[Any]) -> None:
+        self.datasets = datasets
+
+    def __len__(self) -> int:
+        return sum(map(len, self.datasets))
+
+    def __iter__(self) -> Iterator[Any]:
+        for dataset in self.datasets:
+            yield from dataset
+
+
+class ConcatDataset(Dataset[Any]):
+    """Several datasets, one after another. `a + b` makes one."""
+
+    def __init__(self, datasets: Iterable[Any]) -> None:
+        self.datasets = list(datasets)
+        if not self.datasets or any(isinstance(part, IterableDataset) for part in self.datasets):
+            raise ValueError(
+                "ConcatDataset needs one or more datasets with numbered items. Join "
+                "IterableDatasets with ChainDataset."
+            )
+        self.cumulative_sizes = list(accumulate(map(len, self.datasets)))
+
+    def __len__(self) -> int:
+        return self.cumulative_sizes[-1]
+
+    def __getitem__(self, index: Any) -> Any:
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"There is no item {index} among {len(self)}.")
+        index = operator.index(index) % len(self)
+        part = bisect_right(self.cumulative_sizes, index)
+        return self.datasets[part][index - self.cumulative_sizes[part - 1] if part else index]
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
@@ -80,6 +139,11 @@ class Subset(Dataset[Any]):
         if isinstance(index, list):
             return self.dataset[[self.indices[i] for i in index]]
         return self.dataset[self.indices[index]]
+
+    def __getitems__(self, indices: Iterable[Any]) -> Any:
+        if type(self).__getitem__ is not Subset.__getitem__:
+            return [self[i] for i in indices]
+        return items_at(self.dataset, [self.indices[i] for i in indices])
 
     def _gatherer(self) -> Gather | None:
         inner, chosen = gatherer(self.dataset), np.asarray(self.indices)
