@@ -70,7 +70,7 @@ def _folder(text: str) -> Path:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="tinygrad-mlp", description="Train an MLP, or see how one learns.")
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="{train,explain}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="{train,explain,run}")
     about = "train an MLP and a linear classifier side by side, and write a report"
     train = commands.add_parser("train", help=about, description=about)
 
@@ -106,6 +106,11 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("--seed", type=_seed, default=0, help="decides the weights (default: 0)")
     for command in (train, explain):
         command.add_argument("--out", type=_folder, help="folder (default: a new one in runs)")
+
+    about = "run a PyTorch script with no edit, standing in for torch and torchvision"
+    usage = "%(prog)s script.py [arguments]"
+    run = commands.add_parser("run", help=about, description=about, usage=usage)
+    run.add_argument("script", nargs=argparse.PARSER, help="the script, and then its arguments")
     return parser
 
 
