@@ -16,9 +16,10 @@ from ...core.creation import linspace
 from ...core.grad_mode import enable_grad
 from ...core.tensor import Tensor
 from ...kernels.registry import Array
+from ...training.activations import measure_activations
 from ...training.samples import as_array
 from .. import style
-from .probes import GradientLog, measure_activations
+from .probes import GradientLog
 
 Activation = Callable[[Tensor], Tensor]
 SIGNED = LinearSegmentedColormap.from_list("signed", [style.BLUE, style.PAPER, style.RED])
