@@ -80,8 +80,8 @@ def test_programs_replay(program, size):
 
 def test_a_custom_function_shows_its_own_code():
     page = viz.walkthrough(Cube.apply(2, torch.ones(1, requires_grad=True))).html
-    assert '"rule":"def backward(ctx, g):' in page
-    assert '"role":"x"' in page
+    assert '<pre class="rule">def backward(ctx, g):' in page
+    assert "<code>x</code> is" in page
 
 
 def test_after_a_step_old_weights_are_not_shown_and_gradients_are_refused(build):

@@ -75,6 +75,11 @@ class Use(NamedTuple):
     position: int
 
     @property
+    def operand(self) -> Vertex:
+        operand: Vertex = self.user.operands[self.position]
+        return operand
+
+    @property
     def is_target(self) -> bool:
         return self.role in ("labels", "target")
 
@@ -239,7 +244,7 @@ def _place(vertex: Vertex) -> None:
 def _is_internal(use: Use) -> bool:
     if use.is_target or use.role == "keep":  # dropout's mask
         return not use.is_target
-    if not use.user.operands[use.position].shape:
+    if not use.operand.shape:
         return True
     return bool(use.user.calls) and any(x.kind == "operation" for _, x in use.user.inputs())
 
@@ -280,8 +285,14 @@ def indexing(vertex: Vertex) -> str:
     if vertex.kind != "operation" or vertex.source.kernel not in (select, take, assign):
         return ""
     whole, *rest = vertex.operands
-    assigned = f" = {operand_text(rest.pop(0))}" if vertex.source.kernel is assign else ""
-    arrays, key = iter(rest), list(vertex.source.options["key"])
+    assigned = f" = {operand_text(rest[0])}" if vertex.source.kernel is assign else ""
+    return f"{operand_text(whole)}[{key_text(vertex)}]{assigned}"
+
+
+def key_text(vertex: Vertex) -> str:
+    """What stands in an operation's square brackets. Index arrays are its last operands."""
+    key = list(vertex.source.options["key"])
+    arrays = iter(vertex.operands[-key.count(ARRAY) :])
 
     def typed(part: Any) -> str:
         if isinstance(part, slice):
@@ -291,7 +302,7 @@ def indexing(vertex: Vertex) -> str:
 
     if len(key) > 1 and key[-1] is ...:
         key.pop()
-    return f"{operand_text(whole)}[{', '.join(map(typed, key))}]{assigned}"
+    return ", ".join(map(typed, key))
 
 
 def operand_text(operand: Any) -> str:

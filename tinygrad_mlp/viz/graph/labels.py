@@ -56,15 +56,20 @@ class Numbers:
     sums: bool = True  # a tensor that is used several times shows its whole gradient
 
 
-def escape(words: str) -> str:
-    """Keep a user's text as text. Graphviz reads backslashes even here: \\N is the node's name."""
+def printable(words: str) -> str:
+    """A user's text, cut if very long, and with escapes for what cannot be printed."""
     if len(words) > LONGEST_NAME:
         words = words[: LONGEST_NAME - 1] + "…"
-    lines = [
-        "".join(c if _can_be_shown(c) else ascii(c)[1:-1] for c in line) or " "
-        for line in words.splitlines() or [""]
-    ]
-    return "<br/>".join(html.escape(line).replace("\\", "\\\\") for line in lines)
+    return "\n".join(
+        "".join(c if _can_be_shown(c) else ascii(c)[1:-1] for c in line)
+        for line in words.splitlines()
+    )
+
+
+def escape(words: str) -> str:
+    """Keep a user's text as text. Graphviz reads backslashes even here: \\N is the node's name."""
+    lines = html.escape(printable(words)).replace("\\", "\\\\").split("\n")
+    return "<br/>".join(line or " " for line in lines)
 
 
 def _can_be_shown(character: str) -> bool:
@@ -166,10 +171,10 @@ def _detail(vertex: Vertex) -> str:
     """Arithmetic written out, so that the order shows; otherwise the operands that are numbers."""
     if vertex.kind == "operation" and vertex.source.kernel in SYMBOLS:
         return f" {SYMBOLS[vertex.source.kernel]} ".join(map(operand_text, vertex.operands))
-    return indexing(vertex) or ", ".join(plain_operands(vertex))
+    return indexing(vertex) or ", ".join(_plain_operands(vertex))
 
 
-def plain_operands(vertex: Vertex) -> list[str]:
+def _plain_operands(vertex: Vertex) -> list[str]:
     return [
         f"{Use(vertex, position).role} = {number(float(x))}"
         for position, x in enumerate(vertex.operands)

@@ -88,10 +88,12 @@ def _resolution(source: str, engine: str) -> float:
 def _with_text_widths(svg: str) -> str:
     """Hold each text to the width that Graphviz made room for, whatever font the viewer has."""
     labels = list({_as_label(text) for text in _SVG_TEXT.finditer(svg)})
-    nodes = "".join(f"{index} [label={label}];" for index, label in enumerate(labels))
-    measured = _run(f"digraph {{ node [shape=plain]; {nodes} }}", "plain")
-    sizes = re.findall(rb"^node (\d+) \S+ \S+ (\S+)", measured, re.MULTILINE)
-    points = {labels[int(index)]: 72 * float(inches) for index, inches in sizes}
+    points = {}
+    for start in range(0, len(labels), 1000):  # pygraphviz warns of any larger graph
+        nodes = "".join(f"{i} [label={x}];" for i, x in enumerate(labels[start : start + 1000]))
+        measured = _run(f"digraph {{ node [shape=plain]; {nodes} }}", "plain")
+        for index, inches in re.findall(rb"^node (\d+) \S+ \S+ (\S+)", measured, re.MULTILINE):
+            points[labels[start + int(index)]] = 72 * float(inches)
 
     def held(text: re.Match[str]) -> str:
         width = f'textLength="{points[_as_label(text)]:.1f}" lengthAdjust="spacingAndGlyphs"'

@@ -8,15 +8,20 @@ import math
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from ...autograd import grad
+from ...core.apply import apply, wrap
 from ...core.creation import as_tensor
+from ...core.grad_mode import enable_grad
 from ...core.random import get_rng_state, set_rng_state
 from ...core.tensor import Tensor
 from ...engine import memory
-from ...engine.backward import backward
+from ...engine.backward import backward, fit
 from ...engine.guards import check_rules
+from ...engine.inspection import local_values
 from ...engine.modes import Observer, this_thread
 from ...engine.node import Forgotten, Node
 from ...kernels.registry import Array, Kernel, Rule, Shape
@@ -43,14 +48,18 @@ class Walk:
     def watching(self, use: Use, rule: Rule) -> Rule:
         def watched(g: Array) -> Array:
             contribution = rule(g)
-            if (
-                contribution is not None
-                and contribution.shape != use.user.operands[use.position].shape
-            ):
+            if contribution is not None and contribution.shape != use.operand.shape:
                 self.broadcast[use] = contribution.shape
             return contribution
 
         return watched
+
+    def run_rule(self, use: Use, g: Array, fitted: bool = False) -> Array:
+        """What an edge's rule makes of another gradient. If `fitted`, broadcasting is undone."""
+        sent = self.rules[use.user][use.position](g.astype(use.user.source.dtype))
+        if sent is None:  # a custom Function may decline to give one
+            return None
+        return np.asarray(fit(np.asarray(sent), use.operand.source) if fitted else sent)
 
     def forward(self, kernel: Kernel, inputs: list[Array], value: Array, node: Node) -> None:
         """Only a user's hook or Function computes during backward, and that is not shown."""
@@ -60,6 +69,14 @@ class Walk:
             use = Use(self.vertices[node], position)
             if self.wanted is None or use in self.wanted:
                 self.contributions[use] = np.array(contribution)
+
+
+@dataclass
+class Tangents:
+    """What forward mode found, for the tensors that depend on the moved one."""
+
+    tangents: dict[Vertex, Array]
+    contributions: dict[Use, Array] = field(default_factory=dict)
 
 
 @contextmanager
@@ -102,6 +119,52 @@ def walk_backward(
     return walk
 
 
+def walk_forward(vertices: list[Vertex], moved: Vertex, seed: Array) -> Tangents:
+    """Carry a tangent through the graph. `walk_backward` must have restored the freed values."""
+    found = Tangents({moved: seed})
+    for vertex in vertices:
+        for use, operand in vertex.inputs():
+            if operand not in found.tangents:
+                continue
+            if lost := [x for _, x in vertex.inputs() if x.value is None]:
+                raise _refusal(lost[0])
+            tangents: list[Array] = [None] * len(vertex.operands)
+            tangents[use.position] = found.tangents[operand]
+            node = vertex.source
+            pushed = jvp(node.kernel, _inputs(vertex), tangents, node.options or {})
+            if pushed is not None:
+                found.contributions[use] = pushed = np.asarray(pushed)
+                found.tangents[vertex] = np.asarray(found.tangents.get(vertex, 0) + pushed)
+    return found
+
+
+@enable_grad()
+def jvp(
+    kernel: Kernel, inputs: list[Array], tangents: list[Array], options: dict[str, Any]
+) -> Array:
+    """A rule is linear in its gradient, so its own derivative carries a tangent the other way."""
+    operands = [wrap(np.array(x)) if isinstance(x, np.ndarray) else x for x in inputs]
+    (position,) = (i for i, tangent in enumerate(tangents) if tangent is not None)
+    moved = operands[position].requires_grad_()
+    result = apply(kernel, *operands, **options)
+    g = wrap(np.ones_like(result._array)).requires_grad_()
+    (sent,) = grad(result, moved, g, create_graph=True, allow_unused=True)
+    if sent is None or not sent.requires_grad:
+        return None
+    return grad(sent, g, wrap(tangents[position]))[0]._array
+
+
+def intermediate_values(vertex: Vertex) -> dict[str, Array]:
+    """What the kernel computed on the way to its result, unless an operand was lost since."""
+    if any(operand.value is None for _, operand in vertex.inputs()):
+        return {}
+    return local_values(vertex.source.kernel, _inputs(vertex), vertex.source.options or {})
+
+
+def _inputs(vertex: Vertex) -> list[Array]:
+    return [x.value if isinstance(x, Vertex) else x for x in vertex.operands]
+
+
 def seed_for(vertex: Vertex, given: Tensor | float | None, argument: str) -> Array:
     """The gradient or tangent that a pass starts from: by default, ones."""
     seed = np.ones(vertex.shape) if given is None else as_tensor(given).detach().numpy()
@@ -139,8 +202,7 @@ def _restore(vertex: Vertex, remade: set[Vertex]) -> Sequence[Rule]:
     if missing:
         raise _refusal(missing[0])
 
-    inputs = [x.value if isinstance(x, Vertex) else x for x in vertex.operands]
-    value, fresh_rules = node.kernel(*inputs, **(node.options or {}))
+    value, fresh_rules = node.kernel(*_inputs(vertex), **(node.options or {}))
     must_agree = unproved or not memory.changed(vertex.value, node.time)
     if vertex.value is None:
         vertex.value = np.asarray(value)

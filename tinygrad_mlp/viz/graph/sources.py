@@ -14,11 +14,6 @@ from ...kernels.registry import KERNELS, Kernel, Rule
 UNAVAILABLE = "# Python keeps no source for this function."
 
 
-def formula(kernel: Kernel) -> str:
-    """The first line of the docstring."""
-    return (inspect.getdoc(kernel) or "").partition("\n")[0]
-
-
 def kernel_source(kernel: Kernel) -> str:
     """A kernel, or for a user's autograd.Function its forward."""
     function = custom_function(kernel)

@@ -1,37 +1,44 @@
-"""The walkthrough: backpropagation step by step, as one HTML page.
+"""The walkthrough: automatic differentiation step by step, as one HTML page.
 
-Python records what the engine did. The script in templates/ only shows it.
+Python works out every number, and the templates put them into words. The scripts only show them.
 """
 
-import base64
-import html
-import json
 import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib.resources import files
-from string import Template
-from typing import Any
+from typing import Any, Literal
 
+import jinja2
 import numpy as np
 
+from ...arguments import check_choice
 from ...core.tensor import Tensor
 from ...files import write_atomically
-from ...kernels.registry import Array
 from ...nn import Module
-from ..graph import sources
-from ..graph.capture import SMALLER_GRAPH, Vertex, capture
+from .. import numbers
+from ..graph.capture import SMALLER_GRAPH, Vertex, capture, vertex_of
 from ..graph.drawing import along_arrows, to_picture
 from ..graph.folding import MAX_CARDS, Diagram, arrange
-from ..graph.labels import Numbers, call_title, plain_operands
+from ..graph.labels import Numbers, call_title, printable
 from ..graph.rendering import checked_suffix
-from ..graph.replay import Walk, walk_backward
-from ..numbers import as_matrix, norm, number, printed, shape_text
+from ..graph.replay import Walk, observed_by, seed_for, walk_backward, walk_forward
+from .arrays import Arrays
+from .stories import ForwardMode, ReverseMode, Story
 
-MOST_VALUES = 64  # a larger array is a heat map
-MOST_CELLS = 2_000_000  # in all the heat maps of a page
-LONGEST_SIDE = 112  # of one heat map: its height on the page, so that no row is lost
+TITLES = {"reverse": "Backpropagation, step by step", "forward": "Forward mode, step by step"}
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+_templates.filters.update(
+    call_title=call_title, number=numbers.number, printable=printable, shape=numbers.shape_text
+)
 
 
 @dataclass(frozen=True)
@@ -41,11 +48,12 @@ class Walkthrough:
     html: str = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to a file, whose name ends in .html."""
         checked_suffix(path, (".html", ".htm"))
         write_atomically(path, self.html.encode())
 
     def _repr_html_(self) -> str:
-        return _fill("walkthrough-frame.html", page=html.escape(self.html))
+        return _templates.get_template("frame.html").render(page=self.html)
 
 
 def walkthrough(
@@ -55,13 +63,25 @@ def walkthrough(
     *,
     names: Mapping[str, Tensor] | None = None,
     depth: int | None = None,
-    title: str = "Backpropagation, step by step",
+    title: str | None = None,
+    lr: float = 0.1,
+    mode: Literal["reverse", "forward"] = "reverse",
+    wrt: Tensor | None = None,
+    tangent: Tensor | float | None = None,
 ) -> Walkthrough:
-    """A page that steps forward through the computation of `loss`, and then backward.
+    """A page that steps through the computation of `loss` and of its derivatives.
 
-    `path` ends in .html. `model`, `names` and `depth` are as for `draw`; folding changes the
-    page's picture, but not its steps. `.grad` and the graph stay as they are.
+    path: a file to write, ending in .html.
+    model, names, depth: as for `draw`. Folding changes the page's picture, but not its steps.
+    lr: the learning rate of the update that the last step shows.
+    mode: "reverse" is backpropagation. "forward" carries tangents from `wrt` to the loss.
+    wrt, tangent: for forward mode, the tensor to move, and its direction; by default, ones.
+
+    The parameters, their `.grad` and the graph stay as they are.
     """
+    _check_arguments(lr, mode, wrt, tangent)
+    if path is not None:
+        checked_suffix(path, (".html", ".htm"))
     vertices = capture([loss], model, names)
     if len(vertices) > MAX_CARDS:
         raise ValueError(
@@ -69,116 +89,87 @@ def walkthrough(
             f"Use viz.draw, which folds modules. {SMALLER_GRAPH}"
         )
     diagram = arrange(vertices, depth, fold_above=MAX_CARDS)
-    walk = walk_backward(
-        vertices, {vertices[-1]: np.ones(vertices[-1].shape, vertices[-1].source.dtype)}
+    walk = walk_backward(vertices, {vertices[-1]: seed_for(vertices[-1], None, "gradient")})
+    with np.errstate(all="ignore"), observed_by(Walk({}, ())):  # as in the walk, nobody is told
+        if wrt is None:
+            story: Story = ReverseMode(vertices, walk, lr)
+            on_edges = Numbers(1, along_arrows(diagram, walk), sums=False)
+        else:
+            moved = _moved_vertex(wrt, vertices)
+            pushed = walk_forward(vertices, moved, seed_for(moved, tangent, "tangent"))
+            story = ForwardMode(vertices, walk, moved, pushed)
+            carrying = [arrow for arrow in diagram.arrows if arrow.tensor in pushed.tangents]
+            on_edges = Numbers(1, {a: pushed.tangents[a.tensor] for a in carrying}, sign="d")
+    svg = to_picture(diagram, on_edges, "TB").pipe("svg", encoding="utf-8")
+    html = _templates.get_template("page.html").render(
+        title=TITLES[mode] if title is None else title,
+        story=story,
+        arrays=Arrays(sum(math.prod(vertex.shape) > Arrays.SMALL for vertex in vertices)),
+        graph=svg[svg.index("<svg") :],
+        timeline=_timeline(diagram, story),
+        scale=numbers.SCALE,
     )
-    svg = to_picture(
-        diagram, Numbers(1, along_arrows(diagram, walk), sums=False), direction="TB"
-    ).pipe("svg", encoding="utf-8")
-    record = json.dumps(_record(vertices, diagram, walk), separators=(",", ":"), allow_nan=False)
-    page = Walkthrough(
-        _fill(
-            "walkthrough.html",
-            title=html.escape(title),
-            style=_template("walkthrough.css"),
-            script=_template("walkthrough.js"),
-            graph=svg[svg.index("<svg") :],
-            record=record.replace("<", "\\u003c"),  # so that no name can end the script
-        )
-    )
+    page = Walkthrough(html)
     if path is not None:
         page.save(path)
     return page
 
 
-def _template(name: str) -> str:
-    return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
+def _check_arguments(lr: float, mode: str, wrt: Tensor | None, tangent: object) -> None:
+    check_choice("mode", mode, TITLES)
+    if not 0 < lr < math.inf:
+        raise ValueError(f"lr must be a number above 0, but got {lr!r}.")
+    if mode == "forward" and not isinstance(wrt, Tensor):
+        raise TypeError(
+            "Forward mode follows one tensor through the graph. Say which, as in wrt=x or "
+            "wrt=model.fc1.weight."
+        )
+    if mode == "reverse" and (wrt is not None or tangent is not None):
+        raise ValueError(
+            'wrt and tangent need mode="forward". Reverse mode finds every gradient at once.'
+        )
 
 
-def _fill(name: str, **parts: str) -> str:
-    return Template(_template(name)).substitute(parts)
+def _moved_vertex(wrt: Tensor, vertices: list[Vertex]) -> Vertex:
+    if not wrt.requires_grad:  # what was computed from it alone is not in the graph
+        raise ValueError("wrt must require grad. Call .requires_grad_() on it and compute again.")
+    try:
+        return vertex_of(wrt, vertices)
+    except LookupError:
+        raise ValueError("The loss was not computed from wrt, so no tangent reaches it.") from None
 
 
-def _record(vertices: list[Vertex], diagram: Diagram, walk: Walk) -> dict[str, Any]:
-    """Tensors in forward order, shares in the order sent, and the order of turns in backward."""
-    index = {vertex: i for i, vertex in enumerate(vertices)}
-    cards = {vertex: card.id for card in diagram.cards for vertex in card.vertices}
-    arrows = {use: arrow.id for arrow in diagram.arrows for use in arrow.uses}
-    count = len(vertices) + len(walk.gradients) + len(walk.contributions)
-    side = min(LONGEST_SIDE, math.isqrt(MOST_CELLS // count))
+def _timeline(diagram: Diagram, story: Story) -> dict[str, Any]:
+    """For the script: at which steps each card and arrow of the picture has its turn."""
+    forward, backward = story.forward_steps, story.backward_steps
 
-    def tensor(vertex: Vertex) -> dict[str, Any]:
-        entry = {
-            "label": vertex.label,
-            "kind": vertex.kind,
-            "card": cards[vertex],
-            "shape": shape_text(vertex.shape),
-            "value": _summary(vertex.value, side),
-            "gradient": _summary(walk.gradients.get(vertex), side),
-            "hooked": vertex.needs_grad and bool(vertex.source.hooks),
-        }
-        if vertex.kind != "operation":
-            return entry
-        kernel = vertex.source.kernel
-        return entry | {
-            "operation": vertex.operation,
-            "module": call_title(vertex.calls[-1]) if vertex.calls else "",
-            "formula": sources.formula(kernel),
-            "source": sources.kernel_source(kernel),
-            "settings": plain_operands(vertex) + _options(vertex),
-            "operands": [
-                {"tensor": index[operand], "role": use.role, "arrow": arrows.get(use)}
-                for use, operand in vertex.inputs()
+    def turns(vertices: list[Vertex], steps: dict[Vertex, int]) -> list[int]:
+        return sorted(steps[vertex] for vertex in vertices if vertex in steps)
+
+    def card(vertices: list[Vertex]) -> dict[str, Any]:
+        users = [use.user for vertex in vertices for use in vertex.uses]
+        return {
+            "forward": turns(vertices, forward),
+            "backward": turns(vertices, backward),
+            "usedForward": turns(users, forward),
+            "usedBackward": turns(users, backward),
+            "broken": [t.step for t in story.troubles if t.vertex in vertices],
+            "sums": [
+                {"arrivals": turns([use.user for use in uses], backward), "turn": backward[vertex]}
+                for vertex in vertices
+                if len(uses := story.received.get(vertex, [])) > 1
             ],
         }
 
-    shares = [
-        {
-            "from": index[use.user],
-            "to": index[use.user.operands[use.position]],
-            "role": use.role,
-            "arrow": arrows.get(use),
-            "rule": sources.rule_source(use.user.source.kernel, walk.rules[use.user][use.position]),
-            "summedFrom": shape_text(walk.broadcast[use]) if use in walk.broadcast else None,
-            "value": _summary(share, side),
-        }
-        for use, share in walk.contributions.items()
-    ]
-    turns = [index[vertex] for vertex in walk.gradients]
-    return {"tensors": [tensor(vertex) for vertex in vertices], "shares": shares, "turns": turns}
-
-
-def _options(vertex: Vertex) -> list[str]:
-    options = vertex.source.options or {}
-    return [f"{name} = {value}" for name, value in options.items() if not callable(value)]
-
-
-def _summary(array: Array, side: int) -> dict[str, Any] | None:
-    """An array as the page shows it: a shade for each cell, and the numbers if they are few."""
-    if array is None:
-        return None
-    matrix = as_matrix(array).astype(np.float64)
-    cells = _shrink(matrix, side) if matrix.size else matrix
-    largest = np.abs(cells[np.isfinite(cells)]).max(initial=0)
-    levels = np.where(np.isfinite(cells), np.round(cells / (largest or 1) * 127), -128)
-    text = printed(array, MOST_VALUES)
     return {
-        "shape": shape_text(np.shape(array)),
-        "size": matrix.size,
-        "norm": number(norm(matrix)),
-        "largest": number(float(largest)),
-        "rows": cells.shape[0],
-        "columns": cells.shape[1],
-        "levels": base64.b64encode(levels.astype(np.int8).tobytes()).decode(),
-        "text": text,
-        "exact": text and [str(x) for x in np.ravel(array)],
+        "cards": {c.id: card(c.vertices) for c in diagram.cards},
+        "arrows": {
+            arrow.id: {
+                "head": arrow.head.id,
+                "tail": arrow.tail.id,
+                "forward": turns([use.user for use in arrow.uses], forward),
+                "backward": turns([u.user for u in arrow.uses if u in story.sent], backward),
+            }
+            for arrow in diagram.arrows
+        },
     }
-
-
-def _shrink(matrix: Array, side: int) -> Array:
-    """Each block keeps its entry of largest size. A mean would cancel signs and hide spikes."""
-    high = low = matrix
-    for axis, length in enumerate(matrix.shape):
-        starts = np.linspace(0, length, min(length, side), endpoint=False).astype(int)
-        high, low = np.maximum.reduceat(high, starts, axis), np.minimum.reduceat(low, starts, axis)
-    return np.where(high >= -low, high, low)
