@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -132,15 +132,14 @@ class Generator:
 
     def uniform(self, n: int, dtype: Any) -> Array:
         """n values in [0, 1)."""
-        size = np.dtype(dtype).itemsize
-        if size == 2:
+        dtype, fraction_bits, scale = _uniform_recipe(dtype)
+        if dtype.itemsize == 2:
             rounded = self.uniform(n, np.float32).astype(dtype)
             return np.where(rounded < 1, rounded, 0)
-        digits = 53 if size == 8 else 24
-        bits = self.pairs(n).view(np.int64) if digits > 32 else self.words(n).astype(np.int32)
-        bits &= 2**digits - 1
+        bits = (self.pairs(n) if dtype.itemsize == 8 else self.words(n)).astype(fraction_bits.dtype)
+        bits &= fraction_bits
         values: Array = bits.astype(dtype)
-        values *= 2.0**-digits
+        values *= scale
         return values
 
     def normal(self, n: int, dtype: Any) -> Array:
@@ -148,17 +147,15 @@ class Generator:
         if n < 16:
             return np.array(self._few_normals(n), dtype)
         half = np.dtype(dtype).itemsize == 2
-        if n % 16 == 0:
-            return _box_muller(self.uniform(n, np.float32 if half else dtype)).astype(
-                dtype, copy=False
-            )
-        # The last 16 values are drawn again, as a block of their own.
-        values = np.empty(n, dtype)
-        values[: n - n % 16] = self.normal(n - n % 16, dtype)
-        if not half:
-            self.uniform(n % 16, dtype)  # PyTorch draws these, and throws them away
-        values[-16:] = self.normal(16, dtype)
-        return values
+        whole = n - n % 16
+        # Unless n is a multiple of 16, the last 16 values are drawn again, as a block of their own.
+        drawn = n if whole == n else whole + 16 if half else n + 16
+        values = self.uniform(drawn, np.float32 if half else dtype)
+        if whole == n:
+            return _box_muller(values).astype(dtype, copy=False)
+        values[whole : whole + 16] = values[-16:]
+        values[n - 16 : n] = _box_muller(values[: whole + 16])[-16:]
+        return values[:n].astype(dtype)
 
     def _few_normals(self, n: int) -> list[float]:
         """They come in twos, and one that is left over is kept for the next call."""
@@ -198,15 +195,29 @@ class Generator:
         return (draws >= round(p * 2**bits)).reshape(shape)
 
 
-def _box_muller(uniforms: Array) -> Array:
-    """In each block of 16, the first 8 give radii and the last 8 give angles."""
-    eight = f"V{8 * uniforms.itemsize}"  # moved as one item, which is quicker
-    halves = uniforms.view(eight).reshape(-1, 2).T.copy().view(uniforms.dtype)
-    radius, angle = np.sqrt(-2 * np.log(1 - halves[0])), 2 * math.pi * halves[1]
-    blocks = uniforms.view(eight)
+# NumPy takes a number faster as an array of the right dtype, which matters in small draws.
+@cache
+def _uniform_recipe(dtype: Any) -> tuple[np.dtype[Any], Array, Array]:
+    """The dtype, a mask for as many bits as its fraction has, and the worth of the lowest."""
+    dtype, digits = np.dtype(dtype), np.finfo(dtype).nmant + 1
+    return dtype, np.array(2**digits - 1, f"i{dtype.itemsize}"), np.array(2.0**-digits, dtype)
+
+
+@cache
+def _box_muller_recipe(dtype: np.dtype[Any]) -> tuple[Any, ...]:
+    """A dtype that moves 8 values as one, and the numbers 1, -2 and 2π."""
+    return np.dtype(f"V{8 * dtype.itemsize}"), *(np.array(x, dtype) for x in (1, -2, math.tau))
+
+
+def _box_muller(values: Array) -> Array:
+    """Make uniform values normal, in place. Of each 16, 8 give radii and then 8 give angles."""
+    eight, one, minus_two, turn = _box_muller_recipe(dtype := values.dtype)
+    blocks = values.view(eight)
+    radius = np.sqrt(minus_two * np.log(one - blocks[::2].copy().view(dtype)))
+    angle = turn * blocks[1::2].copy().view(dtype)
     blocks[::2] = (radius * np.cos(angle)).view(eight)
     blocks[1::2] = (radius * np.sin(angle)).view(eight)
-    return uniforms
+    return values
 
 
 def _swap_all(partners: Array) -> Array:
