@@ -68,7 +68,16 @@ __version__ = "0.1.0"
 float, double, long, int = float32, float64, int64, int32
 
 # These bring in other libraries, so they load when first used.
-_LAZY_MODULES = ("datasets", "estimators", "models", "testing", "training", "transforms", "viz")
+_LAZY_MODULES = (
+    "datasets",
+    "estimators",
+    "models",
+    "testing",
+    "training",
+    "transforms",
+    "viz",
+    "workshop",
+)
 _LAZY_NAMES = {"save": "serialization", "load": "serialization", "compile_step": "compiler"}
 _OUT_OF_SCOPE = ("conv", "sparse", "complex", "cfloat", "cdouble", "fft", "distributed")
 
@@ -81,6 +90,7 @@ if TYPE_CHECKING:
         training as training,
         transforms as transforms,
         viz as viz,
+        workshop as workshop,
     )
     from .compiler import compile_step as compile_step
     from .serialization import load as load, save as save

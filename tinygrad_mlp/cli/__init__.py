@@ -18,6 +18,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             from .train import run
         elif options.command == "run":
             from .run import run
+        elif options.command in ("workshop", "check"):
+            from .workshop import run
         else:
             from .explain import run
         return run(options)

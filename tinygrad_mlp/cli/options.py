@@ -70,7 +70,7 @@ def _folder(text: str) -> Path:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="tinygrad-mlp", description="Train an MLP, or see how one learns.")
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="{train,explain,run}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     about = "train an MLP and a linear classifier side by side, and write a report"
     train = commands.add_parser("train", help=about, description=about)
 
@@ -111,6 +111,15 @@ def _parser() -> argparse.ArgumentParser:
     usage = "%(prog)s script.py [arguments]"
     run = commands.add_parser("run", help=about, description=about, usage=usage)
     run.add_argument("script", nargs=argparse.PARSER, help="the script, and then its arguments")
+
+    about = "write an autodiff engine with its steps left blank, for you to build"
+    workshop = commands.add_parser("workshop", help=about, description=about)
+    workshop.add_argument("folder", type=_folder, help="where to write autodiff.py")
+    workshop.add_argument("--solved", action="store_true", help="write the finished engine")
+    about = "check the engine that you are building, and explain the first step that fails"
+    check = commands.add_parser("check", help=about, description=about)
+    check.add_argument("folder", type=_folder, nargs="?", default=".", help="(default: this one)")
+    check.add_argument("--json", action="store_true", help="print each step's result as JSON")
     return parser
 
 

@@ -1,0 +1,1 @@
+"""What runs in the worker process: small programs, run on the engine of the learner and on ours."""
