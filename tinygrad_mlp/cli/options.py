@@ -70,7 +70,8 @@ def _folder(text: str) -> Path:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="tinygrad-mlp", description="Train an MLP, or see how one learns.")
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    names = "{train,explain,run,workshop,check}"
+    commands = parser.add_subparsers(dest="command", required=True, metavar=names)
     about = "train an MLP and a linear classifier side by side, and write a report"
     train = commands.add_parser("train", help=about, description=about)
 

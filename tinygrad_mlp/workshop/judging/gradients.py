@@ -101,7 +101,7 @@ def mark(fault: Fault, run: Run, edge: Edge, expected: Any, got: Any, rules: boo
         f"from {edge.user} = {formulas[edge.user]} back to its {side}operand {edge.operand}. The "
         f"gradient of {edge.operand} should be {_flat(expected)}, and is {_flat(got)}."
     )
-    label = f"wrong gradient\nexpected {_flat(expected)}\ngot {_flat(got)}"
+    label = f"wrong gradient of {edge.operand}\nexpected {_flat(expected)}\ngot {_flat(got)}"
     fault.dot = _picture(run, edge, formulas, label)
     if rules and (rule := rule_of(user, edge.position)) and hasattr(rule, "__code__"):
         own = rule.__code__.co_filename == run.theirs["__file__"]
@@ -132,11 +132,12 @@ def _picture(run: Run, wrong: Edge, formulas: Mapping[str, str], label: str) -> 
     into = [edge for edge in edges if edge[0] == target]
     marked = max(into, key=lambda edge: (edge[1] == user, edge[2] == wrong.position), default=None)
 
+    # Every edge has a label, if only a space, because labels keep parallel edges apart.
     font = {"fontname": "Helvetica", "fontsize": "12"}
     dot = graphviz.Digraph(
-        graph_attr={"rankdir": "LR", "pad": "0.2", "label": "Arrows carry gradients.", **font},
+        graph_attr={"rankdir": "LR", "nodesep": "0.5", "label": "Arrows carry gradients.", **font},
         node_attr={"shape": "box", "style": "rounded", "margin": "0.15,0.08", **font},
-        edge_attr={"dir": "back", "color": GREY, **font},
+        edge_attr={"dir": "back", "color": GREY, "label": " ", **font},
     )
     for node in nodes:
         name = names.get(id(node), "")
