@@ -174,3 +174,10 @@ def test_integer_inputs_stay_indices_only_for_a_model_that_looks_them_up():
         model = nn.Sequential(first, nn.Flatten(), nn.Linear(4, 2))
         fit(model, Y, Y, optimizer=sgd(model, 1))
         assert training.evaluate(model, Y, Y).accuracy == 1
+
+
+def test_lbfgs_is_stepped_with_a_closure():
+    model = MLP([2, 8, 2], "tanh")
+    optimizer = optim.LBFGS(model.parameters(), line_search_fn="strong_wolfe")
+    fit(model, X, Y, optimizer=optimizer, batch_size=100, epochs=3)
+    assert training.evaluate(model, X, Y).accuracy > 0.9

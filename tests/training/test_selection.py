@@ -9,7 +9,7 @@ from hypothesis import given, strategies as st
 
 import tinygrad_mlp as torch
 from tinygrad_mlp import datasets, training
-from tinygrad_mlp.training.cross_validation import hold_out
+from tinygrad_mlp.training.holdout import hold_out
 
 sweep = partial(training.sweep, progress=False)
 cross_validate = partial(training.cross_validate, progress=False)
@@ -43,7 +43,7 @@ def test_a_bad_k_is_refused(k):
 
 def test_holding_out_shares_the_classes_and_spares_a_lone_sample():
     labels = np.array([0] * 80 + [1] * 20 + [2])
-    _, held = hold_out(101, 0.2, np.random.default_rng(0), labels)
+    _, held = hold_out(None, np.arange(101), 0.2, labels)
     assert np.bincount(labels[held]).tolist() == [16, 4]
 
 

@@ -1,7 +1,9 @@
 """Element types, under PyTorch's names, and PyTorch's rule for mixing them."""
 
 import builtins
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -32,19 +34,38 @@ _NICKNAMES = ("Half", "Float", "Double", "Char", "Short", "Int", "Long", "Byte",
 TYPE_NAMES = {d: f"torch.{n}Tensor" for d, n in zip(BY_NUMPY.values(), _NICKNAMES, strict=True)}
 _BY_PYTHON_TYPE: dict[Any, dtype] = {float: float64, int: int64, builtins.bool: bool}
 _KIND_RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
-_default = float32
+
+
+class _Default(threading.local):
+    """All threads share the class's value, but for one that has set a value of its own."""
+
+    value = float32
+
+
+_default = _Default()
 
 
 def get_default_dtype() -> dtype:
-    return _default
+    return _default.value
 
 
 def set_default_dtype(d: dtype) -> None:
     """Choose the dtype that Python floats and new layers get."""
-    global _default
     if d not in (float32, float64):
         raise TypeError(f"The default dtype must be torch.float32 or torch.float64, not {d!r}.")
-    _default = d
+    (_default if vars(_default) else _Default).value = d
+
+
+@contextmanager
+def private_default(d: dtype) -> Iterator[None]:
+    """Inside, this thread has a default dtype of its own, and leaves the shared one alone."""
+    outer = dict(vars(_default))
+    _default.value = d
+    try:
+        yield
+    finally:
+        vars(_default).clear()
+        vars(_default).update(outer)
 
 
 def finfo(type: dtype | None = None) -> SimpleNamespace:
@@ -56,7 +77,7 @@ def finfo(type: dtype | None = None) -> SimpleNamespace:
 def to_numpy(d: Any, otherwise: Any = None) -> np.dtype[Any]:
     """The NumPy dtype for a `dtype=` argument. None means `otherwise`, or else the default."""
     if d is None:
-        return _default.numpy if otherwise is None else np.dtype(otherwise)
+        return _default.value.numpy if otherwise is None else np.dtype(otherwise)
     found = d if isinstance(d, dtype) else _BY_PYTHON_TYPE.get(d)
     if found is None:
         raise TypeError(f"dtype must be a torch dtype, such as torch.float32, not {d!r}.")
@@ -65,7 +86,7 @@ def to_numpy(d: Any, otherwise: Any = None) -> np.dtype[Any]:
 
 def of_number(number: float) -> np.dtype[Any]:
     if isinstance(number, float):
-        return _default.numpy
+        return _default.value.numpy
     return bool.numpy if isinstance(number, builtins.bool) else int64.numpy
 
 

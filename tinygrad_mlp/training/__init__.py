@@ -4,8 +4,9 @@ from .cross_validation import CrossValidation, cross_validate, k_fold
 from .diagnosis import Finding, diagnose
 from .history import DivergenceError, History, Interrupted
 from .loop import fit, make_optimizer
-from .metrics import Scores, accuracy, confusion_matrix, evaluate, predict
+from .metrics import accuracy, confusion_matrix, evaluate, predict
 from .sweeps import sweep
+from .task import Scores
 
 __all__ = [
     "CrossValidation",

@@ -10,10 +10,9 @@ import numpy as np
 
 from ..arguments import check_count, numpy_generator
 from ..kernels.registry import Array
+from .holdout import Split
 from .samples import as_array
-from .trials import as_score, describe, run_trials, warn_of_failures
-
-Split = tuple[Array, Array]  # the row numbers for training, and for validation
+from .trials import Failure, Results, Row, as_score, run_trials, warn_of_failures
 
 
 def _by_class(order: Array, labels: Any) -> Array:
@@ -29,21 +28,6 @@ def _by_class(order: Array, labels: Any) -> Array:
 
 def _without(n: int, held: Array) -> Split:
     return np.delete(np.arange(n), held), np.sort(held)
-
-
-def hold_out(n: int, fraction: float, rng: np.random.Generator, labels: Any = None) -> Split:
-    """Set a random fraction aside, with the same share of each class if there are labels."""
-    if not 0 < fraction < 1:
-        raise ValueError(f"A validation fraction lies between 0 and 1, but got {fraction:g}.")
-    order = rng.permutation(n)
-    if labels is not None:
-        order = _by_class(order, labels)
-        # The first of each class stays, or a rare class might never be trained on.
-        order = np.delete(order, np.unique(as_array(labels)[order], return_index=True)[1])
-    count = min(max(round(n * fraction), 1), len(order), n - 1)
-    if count < 1:
-        raise ValueError(f"Of {n} samples, none can be spared for validation. Give more data.")
-    return _without(n, order[(2 * np.arange(count) + 1) * len(order) // (2 * count)])
 
 
 def k_fold(
@@ -90,7 +74,8 @@ def cross_validate(
 
     The function builds, trains and scores a new model, and fits any preprocessing on its training
     rows alone. x and y may be tensors, arrays, lists or pandas objects. Fold i runs under the seed
-    `seed + i`. The spread is the sample standard deviation.
+    `seed + i`. The spread is the sample standard deviation. Ctrl-C raises `Interrupted`, with
+    the "fold" (from 1), "score" and "error" of each finished fold in its `rows`.
     """
     if len(x) != len(y):
         raise ValueError(f"x has {len(x)} rows, but y has {len(y)}. Give one target for each row.")
@@ -98,11 +83,19 @@ def cross_validate(
         raise TypeError("stratify is True or False here: the labels are taken from y.")
     folds = k_fold(x, k, shuffle=shuffle, seed=seed, stratify=y if stratify else None)
     trials = [(partial(_run_fold, function, x, y, f), seed + i) for i, f in enumerate(folds)]
-    results = run_trials(trials, n_jobs, progress)
-    errors = [describe(r) if isinstance(r, Exception) else None for r in results]
-    warn_of_failures([f"fold {i + 1}: {e}" for i, e in enumerate(errors) if e], k)
-    scores = [math.nan if error else r for r, error in zip(results, errors, strict=True)]
+    rows = run_trials(trials, _tabulate, n_jobs, progress)
+    scores, errors = [row["score"] for row in rows], [row["error"] for row in rows]
+    warn_of_failures([f"fold {row['fold']}: {row['error']}" for row in rows if row["error"]], k)
     return CrossValidation(scores, float(np.mean(scores)), float(np.std(scores, ddof=1)), errors)
+
+
+def _tabulate(results: Results) -> list[Row]:
+    return [
+        {"fold": i + 1, "score": math.nan, "error": result.reason}
+        if isinstance(result, Failure)
+        else {"fold": i + 1, "score": result, "error": None}
+        for i, result in results.items()
+    ]
 
 
 def _run_fold(function: Callable[..., Any], x: Any, y: Any, split: Split) -> float:

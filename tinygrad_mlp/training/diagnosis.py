@@ -9,7 +9,7 @@ from ..core.random import private_stream
 from ..nn import Module
 from .evidence import Evidence
 from .history import History
-from .metrics import Loss
+from .task import Loss
 
 SOLVED = 0.025  # an error this small needs no explanation
 MARGIN = 0.03  # between two errors, before one counts as worse

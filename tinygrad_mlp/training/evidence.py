@@ -15,8 +15,9 @@ from ..kernels.registry import Array
 from .activations import Activations, measure_activations
 from .history import DivergenceError
 from .loop import fit
-from .metrics import Loss, Task, evaluate, labels_of
+from .metrics import evaluate, labels_of
 from .samples import as_array, is_dataset, samples_of
+from .task import Loss, Task
 
 ROWS = 2000  # of the training data, at most
 NEIGHBOURS = 3

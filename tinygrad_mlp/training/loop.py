@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from itertools import pairwise
 from numbers import Real
@@ -12,15 +13,14 @@ import numpy as np
 from tqdm import tqdm
 
 from .. import nn, optim
-from ..arguments import check_choice, check_count, numpy_generator
+from ..arguments import check_choice, check_count
 from ..core.grad_mode import enable_grad
-from ..core.tensor import Tensor
-from .cross_validation import hold_out
-from .history import DivergenceError, History, Interrupted
-from .metrics import Loss, Task
+from ..core.random import default_generator, private_stream
+from .history import History, Interrupted, diverged
+from .holdout import hold_out, note_trained
 from .samples import Samples, is_dataset, samples_of
-
-Step = Callable[..., Tensor]
+from .steps import Step, batch_ends, make_step
+from .task import Loss, Task
 
 OPTIMIZERS: dict[str, Callable[..., optim.Optimizer]] = {
     "adamw": optim.AdamW,
@@ -71,6 +71,7 @@ def fit(
     on_epoch: Callable[[History], object] | None = None,
     progress: bool | None = True,
     compile: bool = False,
+    resume: History | dict[str, Any] | None = None,
 ) -> History:
     """Train the model on x and y, or on a dataset of pairs, and leave it in eval mode.
 
@@ -82,6 +83,9 @@ def fit(
     training stops after `patience` epochs without a gain of `min_delta`. With no validation,
     patience watches the training loss, and the last weights stay.
 
+    `resume` is the History of a run that was cut short, or its state_dict. Training then goes on
+    from there, up to `epochs` in all, with that run's model, optimizer and scheduler.
+
     `progress=None` shows the bar only on a terminal.
     """
     check_count("epochs", epochs)
@@ -91,30 +95,44 @@ def fit(
         check_count("patience", patience)
     if clip_norm is not None and not clip_norm > 0:
         raise ValueError(f"clip_norm must be above 0, or None, but got {clip_norm}.")
+    history = _history_to_extend(resume, optimizer or scheduler)
     optimizer = _optimizer_for(model, optimizer, scheduler)
-    train, rng = samples_of(model, x, y, sample_weight), numpy_generator()
-    task = Task(model, train, loss)
-    train, held_out = _split(task, train, validation, rng)
+    # Reading a dataset may draw random numbers, which the first part of the run has drawn already.
+    with nullcontext() if resume is None else private_stream(0):
+        train, seed = samples_of(model, x, y, sample_weight), int(default_generator.pairs(1)[0])
+        task, marks = Task(model, train, loss), train.fingerprints()
+        train, held_out = _split(task, train, validation, marks)
     if monitor == "accuracy" and not (held_out and task.classifies):
         raise ValueError("monitor='accuracy' needs class labels and validation data.")
-    ends = _batch_ends(model, len(train), batch_size)
-    step = _make_step(task, optimizer, clip_norm, compile)
-    probe = train.part(rng.permutation(len(train))[: max(len(held_out), TRAIN_ACCURACY_ROWS)])
+    if history.epochs and bool(held_out) != bool(history.val_loss):
+        raise ValueError("To resume a run, give it the `validation` that it had before.")
+    ends = batch_ends(model, len(train), batch_size)
+    step = make_step(task.batch_loss, optimizer, clip_norm, compile)
 
-    history, best = History(), _Best(model, keep_best and bool(held_out), min_delta)
-    start, limit = time.perf_counter(), math.inf
-    bar = tqdm(
-        total=epochs, unit="epoch", disable=None if progress is None else not progress, leave=False
-    )
+    state = history._progress
+    rng = np.random.default_rng(state.setdefault("seed", seed))
+    probe = train.part(rng.permutation(len(train))[: max(len(held_out), TRAIN_ACCURACY_ROWS)])
+    rng.bit_generator.state = state.get("shuffling", rng.bit_generator.state)
+    best = _Best(model, history, keep_best and bool(held_out), min_delta)
+    model._fit_columns = train.columns
+    if task.kind == "yes/no":
+        model._fit_threshold = task.threshold
+
+    start, lr = time.perf_counter() - history.seconds, math.nan
+    hidden = None if progress is None else not progress
+    bar = tqdm(initial=history.epochs, total=epochs, unit="epoch", disable=hidden, leave=False)
     try:
         model.train()
-        for epoch in range(1, epochs + 1):
+        for epoch in range(history.epochs + 1, epochs + 1):
+            history.stopped_early = patience is not None and best.epochs_without_gain >= patience
+            if history.stopped_early:
+                break
             lr = float(optimizer.param_groups[0].get("lr", math.nan))
             order = rng.permutation(train.rows) if shuffle else train.rows
             with enable_grad():
                 train_loss, first_loss = _run_epoch(step, train, order, ends)
-            if epoch == 1 and task.classifies:
-                limit = BLOW_UP * max(abs(first_loss), 1)
+            limit = BLOW_UP * max(abs(first_loss), 1) if task.classifies else math.inf
+            limit = state.setdefault("limit", limit)
             scores = {"train_loss": train_loss, "lr": lr}
             if held_out:
                 scores["val_loss"], accuracy = task.score(held_out)
@@ -122,11 +140,12 @@ def fit(
                     scores.update(val_accuracy=accuracy, train_accuracy=task.score(probe).accuracy)
             watched = scores.get("val_loss", train_loss)
             if not (abs(train_loss) < limit and math.isfinite(watched)):
-                raise _diverged(history, epoch, lr, watched if train_loss < limit else train_loss)
+                raise diverged(history, epoch, lr, watched if train_loss < limit else train_loss)
 
             for name, value in scores.items():
                 getattr(history, name).append(value)
-            best.consider(history, -accuracy if monitor == "accuracy" else watched, watched)
+            best.consider(-accuracy if monitor == "accuracy" else watched, watched)
+            state["shuffling"] = rng.bit_generator.state
             if isinstance(scheduler, optim.lr_scheduler.ReduceLROnPlateau):
                 scheduler.step(
                     scores.get("val_accuracy", -watched) if scheduler.mode == "max" else watched
@@ -137,15 +156,13 @@ def fit(
                 bar.set_postfix_str(history.summary(), refresh=False)
                 bar.update()
             if on_epoch is not None:
+                history.seconds = time.perf_counter() - start
                 on_epoch(history)
                 if not model.training:
                     model.train()
-            if patience is not None and epoch - best.last_gain >= patience and epoch < epochs:
-                history.stopped_early = True
-                break
         # No loss has been computed since the last update.
         if not all(np.isfinite(p._array).all() for p in model.parameters()):
-            raise _diverged(history, history.epochs, lr, math.nan)
+            raise diverged(history, history.epochs, lr, math.nan)
     except KeyboardInterrupt:
         interrupted = Interrupted(f"Training was stopped after {history.epochs} epochs.")
         interrupted.history = history
@@ -154,7 +171,26 @@ def fit(
         best.restore()
         model.eval()
         bar.close()
+        if any(p.grad is not None for p in model.parameters()) or history.epochs:
+            note_trained(model, marks[train.rows])
         history.seconds = time.perf_counter() - start
+    return history
+
+
+def _history_to_extend(resume: Any, optimizer: Any) -> History:
+    history = History()
+    history._progress = {}
+    if resume is None:
+        return history
+    if not isinstance(resume, History | dict):
+        raise TypeError(f"resume takes a History or its state_dict(), not {resume!r:.60}.")
+    history.load_state_dict(resume.state_dict() if isinstance(resume, History) else resume)
+    if history.epochs and not history._progress:
+        raise ValueError("This History was not made by fit. Save and load its state_dict().")
+    if optimizer is None:
+        raise ValueError(
+            "To resume a run, pass its optimizer too, or a new one that has loaded its state_dict."
+        )
     return history
 
 
@@ -169,27 +205,6 @@ def _run_epoch(step: Step, train: Samples, order: Any, ends: list[int]) -> tuple
         if not math.isfinite(loss):
             break
     return total / (ends[-1] if train.weights is None else float(train.weights[order].sum())), first
-
-
-def _make_step(
-    task: Task, optimizer: optim.Optimizer, clip_norm: float | None, compile: bool
-) -> Step:
-    if compile:
-        from ..compiler import compile_step
-
-        return compile_step(task.batch_loss, optimizer, clip_norm=clip_norm)
-    params = [p for group in optimizer.param_groups for p in group["params"]]
-
-    def step(*batch: Tensor) -> Tensor:
-        optimizer.zero_grad()
-        loss = task.batch_loss(*batch)
-        loss.backward()
-        if clip_norm is not None:
-            nn.utils.clip_grad_norm_(params, clip_norm)
-        optimizer.step()
-        return loss
-
-    return step
 
 
 def _optimizer_for(model: nn.Module, optimizer: Any, scheduler: Any) -> optim.Optimizer:
@@ -209,63 +224,59 @@ def _optimizer_for(model: nn.Module, optimizer: Any, scheduler: Any) -> optim.Op
     return optimizer
 
 
-def _split(
-    task: Task, samples: Samples, validation: Any, rng: np.random.Generator
-) -> tuple[Samples, Samples]:
+def _split(task: Task, samples: Samples, validation: Any, marks: Any) -> tuple[Samples, Samples]:
     """The rows to train on, and those to validate on, which may be none."""
     if validation is None or (isinstance(validation, Real) and validation == 0):
         return samples, samples.part(slice(0))
     if isinstance(validation, Real):
-        labels = samples.targets.ravel() if task.classifies else None
-        kept, held = hold_out(len(samples), float(validation), rng, labels)
+        kept, held = hold_out(task.model, marks, float(validation), task.labels(samples))
         return samples.part(kept), samples.part(held)
     parts = [validation] if is_dataset(validation) else validation
-    held_out = samples_of(task.model, *(parts if isinstance(parts, tuple | list) else [parts]))
+    parts = parts if isinstance(parts, tuple | list) else [parts]
+    held_out = samples_of(task.model, *parts, like=samples)
     if held_out.targets is None:
         raise TypeError("validation is a fraction, a pair (x, y) or a dataset of pairs.")
     task.prepare(held_out)
     return samples, held_out
 
 
-def _batch_ends(model: nn.Module, n: int, batch_size: int) -> list[int]:
-    ends = [*range(0, n, batch_size), n]
-    if any(isinstance(module, nn.BatchNorm1d) for module in model.modules()):
-        if min(n, batch_size) == 1:
-            raise ValueError("Batch norm needs batches of at least 2 rows. Layer norm does not.")
-        if n % batch_size == 1:
-            del ends[-2]  # a lone row has no variance, so it joins the batch before
-    return ends
-
-
-def _diverged(history: History, epoch: int, lr: float, loss: float) -> DivergenceError:
-    error = DivergenceError(
-        f"Training diverged in epoch {epoch}: the loss reached {loss:.3g}. The learning rate, "
-        f"{lr:g}, is probably too high, so try a tenth of it. Inputs or targets far from unit "
-        "size can also cause this, and so can exploding gradients, which clipping tames."
-    )
-    error.history = history
-    return error
-
-
 class _Best:
-    """The best epoch so far and, if they are to be kept, its weights."""
+    """The best epoch so far and, if they are to be kept, its weights.
 
-    def __init__(self, model: nn.Module, keep: bool, min_delta: float) -> None:
-        self.model, self.keep, self.min_delta = model, keep, min_delta
-        self.rank = (math.inf, math.inf)
-        self.bar = math.inf  # what a score must beat to count as a gain
-        self.last_gain = 0
-        self.weights: dict[str, Tensor] | None = None
+    What it knows is kept in the History, so that a resumed run knows it too.
+    """
 
-    def consider(self, history: History, score: float, tie_break: float) -> None:
+    def __init__(self, model: nn.Module, history: History, keep: bool, min_delta: float) -> None:
+        self.model, self.history, self.keep, self.min_delta = model, history, keep, min_delta
+        self.state = history._progress
+        # "bar" is what a score must beat to count as a gain.
+        for name, start in (("rank", (math.inf, math.inf)), ("bar", math.inf), ("last_gain", 0)):
+            self.state.setdefault(name, start)
+        if self.state.pop("ended_on_best", False):
+            self.state["best_weights"] = self._weights()
+        if "last_weights" in self.state:
+            model.load_state_dict(self.state.pop("last_weights"))
+
+    @property
+    def epochs_without_gain(self) -> int:
+        return self.history.epochs - int(self.state["last_gain"])
+
+    def _weights(self) -> dict[str, Any]:
+        return {name: value.clone() for name, value in self.model.state_dict().items()}
+
+    def consider(self, score: float, tie_break: float) -> None:
         """Lower is better."""
-        if score < self.bar:
-            self.bar, self.last_gain = score - self.min_delta, history.epochs
-        if (score, tie_break) < self.rank:
+        if score < self.state["bar"]:
+            self.state.update(bar=score - self.min_delta, last_gain=self.history.epochs)
+        if (score, tie_break) < self.state["rank"]:
             if self.keep:
-                self.weights = {k: v.clone() for k, v in self.model.state_dict().items()}
-            self.rank, history.best_epoch = (score, tie_break), history.epochs
+                self.state["best_weights"] = self._weights()
+            self.state["rank"], self.history.best_epoch = (score, tie_break), self.history.epochs
 
     def restore(self) -> None:
-        if self.weights is not None:
-            self.model.load_state_dict(self.weights)
+        """Give the model the best weights, and keep the last ones, from which a run goes on."""
+        if (best := self.state.pop("best_weights", None)) is not None and self.keep:
+            if self.history.best_epoch != self.history.epochs:
+                self.state["last_weights"] = self._weights()
+            self.model.load_state_dict(best)
+            self.state["ended_on_best"] = True

@@ -1,161 +1,119 @@
 """Running a model on data without training it, and scoring what comes out."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..core.functions import cat
-from ..core.grad_mode import no_grad
 from ..core.tensor import Tensor
 from ..kernels.registry import Array
-from ..nn import Module, functional as F
-from .samples import Samples, as_array, samples_of
-
-Loss = Callable[..., Tensor]
-
-
-class Scores(NamedTuple):
-    loss: float
-    accuracy: float  # NaN for regression
-
-
-@contextmanager
-def _evaluating(model: Module) -> Iterator[None]:
-    modes = [(module, module.training) for module in model.modules()]
-    try:
-        model.eval()
-        with no_grad():
-            yield
-    finally:
-        for module, training in modes:
-            module.training = training
-
-
-def _outputs(model: Module, samples: Samples) -> Tensor:
-    with _evaluating(model):
-        return cat([model(samples.inputs(rows)) for rows in samples.chunks()])
-
-
-class Task:
-    """What the targets ask of the model: the loss, and whether they are class labels."""
-
-    def __init__(self, model: Module, samples: Samples, loss: Loss | None) -> None:
-        if samples.targets is None:
-            raise TypeError("The targets are missing. Pass x and y, or a dataset of pairs.")
-        outputs = _outputs(model, samples.part(slice(2)))._array
-        self.model, self.dtype, self.shape = model, outputs.dtype, outputs.shape[1:]
-        self.width, y = math.prod(self.shape), samples.targets
-        one_integer_each = y.dtype.kind == "i" and y.size == len(y)
-        self.classifies = one_integer_each and (loss is None or self.width > 1)
-        self._is_standard = loss is None
-        if not self.classifies:
-            self.loss = F.mse_loss if loss is None else loss
-        elif self.width == 1:
-            self.loss = F.binary_cross_entropy_with_logits
-        else:
-            self.loss = F.cross_entropy if loss is None else loss
-        self.prepare(samples)
-
-    def prepare(self, samples: Samples) -> None:
-        """Check the targets, and give them the shape and dtype that the loss takes."""
-        y = samples.targets
-        if self.classifies and self._is_standard:
-            self._check_labels(y)
-        if self.classifies and self.width > 1:
-            samples.targets = y.reshape(len(y))
-        elif y.size == len(y) * self.width:
-            samples.targets = y.reshape(len(y), *self.shape).astype(self.dtype, copy=False)
-        elif self._is_standard:
-            raise ValueError(
-                f"The model has {self.width} outputs, but y holds {y.dtype} of shape {y.shape}. "
-                "Class labels must be integers, and regression needs an output for each target."
-            )
-
-    def _check_labels(self, y: Array) -> None:
-        classes = max(self.width, 2)
-        if y.dtype.kind != "i":
-            raise ValueError(f"Class labels must be integers, but these are {y.dtype}.")
-        if (wrong := np.flatnonzero((y < 0) | (y >= classes))).size:
-            raise ValueError(
-                f"The label {y.flat[wrong[0]]} in row {wrong[0]} is out of range: with "
-                f"{self.width} outputs, labels run from 0 to {classes - 1}. Count labels from 0 "
-                "and give the model an output for each class, or for regression make y floats."
-            )
-
-    def batch_loss(self, x: Tensor, y: Tensor, weight: Tensor | None = None) -> Tensor:
-        return self._loss_of(self.model(x), y, weight)
-
-    def _loss_of(self, outputs: Tensor, y: Tensor, weight: Tensor | None = None) -> Tensor:
-        if weight is None:
-            return self.loss(outputs, y)
-        is_layer = isinstance(self.loss, Module)
-        each = self.loss(outputs, y) if is_layer else self.loss(outputs, y, reduction="none")
-        if each.ndim == 0:
-            raise ValueError("With sample_weight, make the loss with reduction='none'.")
-        return (each * weight.reshape(-1, *[1] * (each.ndim - 1))).mean()
-
-    def score(self, samples: Samples) -> Scores:
-        loss = right = count = 0.0
-        with _evaluating(self.model):
-            for rows in samples.chunks():
-                x, y, *weight = samples.batch(rows)
-                outputs = self.model(x)
-                shares = weight[0]._array if weight else np.ones(len(rows))
-                loss += self._loss_of(outputs, y, *weight).item() * len(rows)
-                count += float(shares.sum())
-                if self.classifies:
-                    right += float(shares[labels_of(outputs) == y._array.ravel()].sum())
-        if not count:
-            raise ValueError("All the rows to be scored have a sample_weight of zero.")
-        return Scores(loss / count, right / count if self.classifies else math.nan)
+from ..nn import Module
+from .columns import in_order, names_of
+from .samples import as_array, samples_of
+from .task import Loss, Scores, Task, is_one_hot, is_yes_or_no, outputs_for
 
 
 def predict(model: Module, x: Any) -> Tensor:
     """The model's raw outputs in eval mode, for inputs or a dataset. Its mode is then put back."""
-    return _outputs(model, samples_of(model, x))
+    return outputs_for(model, samples_of(model, x))
 
 
 def evaluate(model: Module, x: Any, y: Any = None, *, loss: Loss | None = None) -> Scores:
-    """The mean loss and the accuracy, in eval mode. Data and loss are as for `fit`."""
+    """The loss and the accuracy, in eval mode. Data and loss are as for `fit`."""
     samples = samples_of(model, x, y)
-    return Task(model, samples, loss).score(samples)
+    task = Task(model, samples, loss)
+    if loss is None and task.kind == "yes/no":
+        # The loss that a model was trained with decides what its outputs mean.
+        task.threshold = getattr(model, "_fit_threshold", task.threshold)
+    return task.score(samples)
 
 
-def labels_of(predictions: Any) -> Array:
-    """Labels, from labels, from a score for each class, or from a column of logits."""
+def labels_of(predictions: Any, model: Any = None) -> Array:
+    """Labels, from labels, from a score for each class, or from a column of yes-or-no outputs.
+
+    If `fit` trained the model that gave them, such a column is read as its loss meant it.
+    """
     array = as_array(predictions)
     if array.ndim == 2 and array.shape[1] > 1:
         return array.argmax(1)
-    array = array.ravel()
-    return (array > 0 if array.dtype.kind == "f" else array).astype(np.int64)
+    if array.dtype.kind == "f":
+        threshold = getattr(model, "_fit_threshold", None)
+        array = _says_yes(array) if threshold is None else array > threshold
+    return array.ravel().astype(np.int64)
+
+
+def _says_yes(outputs: Array) -> Array:
+    """Outputs that all lie between 0 and 1 are probabilities, and any others are logits."""
+    return outputs > (0.5 if ((outputs >= 0) & (outputs <= 1)).all() else 0)
+
+
+def _is_text(array: Array) -> bool:
+    return array.dtype.kind in "OSUT" and any(isinstance(x, str | bytes) for x in array.flat)
 
 
 def _paired(predictions: Any, labels: Any) -> tuple[Array, Array]:
-    guessed, true = as_array(predictions), as_array(labels)
-    if true.size == len(true) and not np.array_equal(true, true.astype(np.int64)):
-        raise ValueError("Class labels must be whole numbers.")
-    if guessed.ndim == 1 and np.array_equal(guessed, guessed.round()):
-        guessed = guessed.astype(np.int64)  # labels that are kept as floats
-    guessed, true = (
-        labels_of(guessed),
-        labels_of(true.astype(int) if true.size == len(true) else true),
-    )
+    """Both as class numbers or, for several labels a row, as rows of 0 and 1."""
+    guessed = as_array(in_order(predictions, names_of(labels), "the predictions"))
+    true = as_array(labels)
     if len(guessed) != len(true) or not len(true):
         raise ValueError(f"There are {len(guessed)} predictions for {len(true)} labels.")
-    return guessed, true
+    if _is_text(true) or _is_text(guessed):
+        return _numbered(guessed, true)
+    guessed, true = (a.astype(float) if a.dtype.kind == "O" else a for a in (guessed, true))
+    if np.isnan(guessed).any():
+        raise ValueError("The predictions hold NaN, so training has probably diverged.")
+    if true.size > len(true):
+        if true.shape == guessed.shape and is_yes_or_no(true) and not is_one_hot(true):
+            return _says_yes(guessed), true == 1
+        true = true.argmax(1)
+    elif not (np.isfinite(true) & (true == np.floor(true))).all():
+        raise ValueError("Class labels must be whole numbers.")
+    true = true.ravel().astype(np.int64)
+    if guessed.size > len(guessed):
+        return labels_of(guessed), true
+    whole = np.isfinite(guessed).all() and np.array_equal(guessed, np.floor(guessed))
+    if whole and (guessed.ndim == 1 or guessed.dtype.kind != "f" or guessed.min() >= true.min()):
+        return guessed.ravel().astype(np.int64), true  # labels, perhaps kept as floats
+    no = -1 if is_yes_or_no(true, no=-1) and true.min() < 0 else 0
+    if not is_yes_or_no(true, no):
+        raise ValueError(
+            "One number for each row tells only two classes apart, 0 and 1, but the labels run "
+            f"from {true.min()} to {true.max()}. Give labels, or an output for each class."
+        )
+    return np.where(guessed > 0 if no else _says_yes(guessed), 1, no).ravel(), true
+
+
+def _numbered(guessed: Array, true: Array) -> tuple[Array, Array]:
+    """Text labels as their places in sorted order, which is also the order of the outputs."""
+    texts = [a.ravel() for a in (guessed, true) if _is_text(a)]
+    if odd := [x for text in texts for x in text if not isinstance(x, str | bytes)]:
+        raise ValueError(f"The text labels include {odd[0]!r}. Drop or fill in missing labels.")
+    names, numbers = np.unique(np.concatenate(texts), return_inverse=True)
+    if len(texts) == 2:
+        return numbers[: len(true)], numbers[len(true) :]
+    outputs = math.prod(guessed.shape[1:])
+    if not _is_text(true) or guessed.dtype.kind != "f" or max(outputs, 2) != len(names):
+        raise ValueError(
+            "Only one of the predictions and the labels is text, and it is unclear which number "
+            "stands for which name. Give both as text, as in `names[outputs.argmax(1)]`."
+        )
+    return labels_of(guessed), numbers
 
 
 def accuracy(predictions: Any, labels: Any) -> float:
-    """The fraction that is right. Predictions are labels, or a model's raw outputs."""
-    return float(np.equal(*_paired(predictions, labels)).mean())
+    """The fraction of rows that are right. Predictions are labels, or a model's raw outputs."""
+    guessed, true = _paired(predictions, labels)
+    return float((guessed == true).reshape(len(true), -1).all(1).mean())
 
 
 def confusion_matrix(predictions: Any, labels: Any, classes: int | None = None) -> Array:
-    """Counts, with a row for each true class and a column for each predicted one."""
+    """Counts, with a row for each true class and a column for each predicted one.
+
+    Text labels come in sorted order.
+    """
     guessed, true = _paired(predictions, labels)
+    if true.ndim > 1:
+        raise ValueError("A confusion matrix needs one class a row. Make one for each column.")
     low, high = min(guessed.min(), true.min()), max(guessed.max(), true.max())
     classes = classes or max([high + 1, *np.shape(predictions)[1:]])
     if low < 0 or high >= classes:

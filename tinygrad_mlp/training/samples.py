@@ -1,7 +1,7 @@
 """Users' data, checked once and then served in batches at the least cost."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,10 @@ from ..kernels.registry import Array
 from ..nn import BatchNorm1d, LayerNorm, Linear, Module, PReLU
 from ..utils.data import DataLoader, default_collate
 from ..utils.data.dataset import gatherer
+from .columns import in_order, known_to, names_of
+from .holdout import fingerprints
+
+Convert = Callable[[Array], Array]
 
 CHUNK = 2048  # rows at a time, where there is no gradient to take
 
@@ -25,6 +29,11 @@ class Samples:
     targets: Array
     weights: Array
     rows: Array
+    # A dataset may draw new items each time, so its inputs and targets are read together.
+    pairs: Callable[[Array], tuple[Tensor, Array]] | None = None
+    convert: Convert = np.asarray  # targets as read, into what the loss takes
+    fingerprints: Callable[[], Array] = tuple  # of every row
+    columns: dict[str, list[Any] | None] = field(default_factory=dict)  # the names in "x" and "y"
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -33,7 +42,11 @@ class Samples:
         return replace(self, rows=self.rows[positions])
 
     def batch(self, rows: Array) -> tuple[Tensor, ...]:
-        x, y = self.inputs(rows), wrap(self.targets.take(rows, 0))
+        if self.pairs is None:
+            x, y = self.inputs(rows), wrap(self.targets.take(rows, 0))
+        else:
+            x, targets = self.pairs(rows)
+            y = wrap(self.convert(targets))
         return (x, y) if self.weights is None else (x, y, wrap(self.weights.take(rows)))
 
     def chunks(self) -> Iterator[Array]:
@@ -50,8 +63,13 @@ def is_dataset(data: Any) -> bool:
     return hasattr(data, "__getitem__") and not hasattr(data, "shape") and type(data) is not tuple
 
 
-def samples_of(model: Module, x: Any, y: Any = None, weights: Any = None) -> Samples:
-    """Inputs and targets, or a dataset of such pairs, in the dtype that the model computes in."""
+def samples_of(
+    model: Module, x: Any, y: Any = None, weights: Any = None, *, like: Samples | None = None
+) -> Samples:
+    """Inputs and targets, or a dataset of such pairs, in the dtype that the model computes in.
+
+    Tables get the order of columns that the model was trained on, or else that of `like`.
+    """
     if isinstance(x, DataLoader):
         raise TypeError("Batches are made here, so pass `loader.dataset` in place of the loader.")
     floats = next((p._array.dtype for p in model.parameters()), dtypes.to_numpy(None))
@@ -62,29 +80,56 @@ def samples_of(model: Module, x: Any, y: Any = None, weights: Any = None) -> Sam
             return array.astype(np.int64, copy=False)
         return array.astype(floats, copy=False)
 
+    def as_targets(array: Array) -> Array:
+        return array.astype(floats if array.dtype.kind == "f" else np.int64)
+
+    known = known_to(model) if like is None else like.columns
+    x, y = in_order(x, known.get("x"), "x"), in_order(y, known.get("y"), "y")
+    columns = {"x": known.get("x") or names_of(x), "y": known.get("y") or names_of(y)}
     if y is None and is_dataset(x):
-        n, gather = len(x), gatherer(x)
-        fetch = gather or (lambda rows: default_collate([x[i] for i in rows.tolist()]))
-        y = _targets_of(fetch, n)
-
-        def inputs(rows: Array) -> Tensor:
-            return wrap(as_inputs(fetch(rows)[0]._array))
+        samples = _from_dataset(x, as_inputs, as_targets)
     else:
-        table = _numbers("x", x, as_inputs)
-        table, n = (table[:, None] if table.ndim == 1 else table), len(table)
+        samples = _from_tables(x, y, as_inputs, as_targets)
+    if (weights := checked_weights(weights, len(samples))) is not None:
+        weights = (weights / weights.mean()).astype(floats)
+    return replace(samples, weights=weights, columns=columns)
 
-        def inputs(rows: Array) -> Tensor:
-            return wrap(table.take(rows, 0))
 
+def _from_tables(x: Any, y: Any, as_inputs: Convert, as_targets: Convert) -> Samples:
+    table = _numbers("x", x, as_inputs)
+    table, n = (table[:, None] if table.ndim == 1 else table), len(table)
     if n == 0:
         raise ValueError("The data has no rows.")
-    if y is not None:
-        y = _numbers("y", y, lambda a: a.astype(floats if a.dtype.kind == "f" else np.int64))
-        if len(y) != n:
-            raise ValueError(f"x has {n} rows, but y has {len(y)}. Give one target for each row.")
-    if (weights := checked_weights(weights, n)) is not None:
-        weights = (weights / weights.mean()).astype(floats)
-    return Samples(inputs, y, weights, np.arange(n))
+    if y is not None and len(y := _numbers("y", y, as_targets)) != n:
+        raise ValueError(f"x has {n} rows, but y has {len(y)}. Give one target for each row.")
+
+    def inputs(rows: Array) -> Tensor:
+        return wrap(table.take(rows, 0))
+
+    return Samples(inputs, y, None, np.arange(n), fingerprints=lambda: fingerprints(table, y))
+
+
+def _from_dataset(dataset: Any, as_inputs: Convert, as_targets: Convert) -> Samples:
+    """Read the dataset once, to check it and to see what its targets are."""
+    n, gather = len(dataset), gatherer(dataset)
+    fetch = gather or (lambda rows: default_collate([dataset[i] for i in rows.tolist()]))
+    if n == 0:
+        raise ValueError("The data has no rows.")
+
+    def pairs(rows: Array) -> tuple[Tensor, Array]:
+        x, y = fetch(rows)
+        return wrap(as_inputs(as_array(x))), as_targets(as_array(y))
+
+    targets, marks = [], []
+    for start in range(0, n, CHUNK):
+        batch = fetch(np.arange(start, min(start + CHUNK, n)))
+        if isinstance(batch, Tensor | dict) or len(batch) != 2:
+            raise TypeError("Each item of the dataset must be a pair: an input and its target.")
+        _check_finite("The dataset", as_array(batch[0]), start)
+        targets.append(_numbers("y", batch[1], as_targets, start))
+        marks.append(fingerprints(as_array(batch[0]), targets[-1]))
+    samples = Samples(lambda rows: pairs(rows)[0], np.concatenate(targets), None, np.arange(n))
+    return replace(samples, pairs=pairs, fingerprints=lambda: np.concatenate(marks))
 
 
 def _may_take_indices(model: Module) -> bool:
@@ -104,19 +149,7 @@ def checked_weights(weights: Any, n: int) -> Array:
     return weights
 
 
-def _targets_of(fetch: Callable[[Array], Any], n: int) -> Array:
-    """Read a dataset once, to check its inputs and to collect its targets."""
-    targets = []
-    for start in range(0, n, CHUNK):
-        batch = fetch(np.arange(start, min(start + CHUNK, n)))
-        if isinstance(batch, Tensor | dict) or len(batch) != 2:
-            raise TypeError("Each item of the dataset must be a pair: an input and its target.")
-        _check_finite("The dataset", as_array(batch[0]), start)
-        targets.append(as_array(batch[1]))
-    return np.concatenate(targets) if targets else None
-
-
-def _numbers(name: str, data: Any, convert: Callable[[Array], Array]) -> Array:
+def _numbers(name: str, data: Any, convert: Convert, first_row: int = 0) -> Array:
     array = as_array(data)
     if (
         array.ndim
@@ -131,7 +164,7 @@ def _numbers(name: str, data: Any, convert: Callable[[Array], Array]) -> Array:
         )
     with np.errstate(over="ignore"):
         array = np.ascontiguousarray(convert(array))
-    _check_finite(name, array)
+    _check_finite(name, array, first_row)
     return array
 
 

@@ -9,9 +9,7 @@ from itertools import product
 from typing import Any
 
 from ..arguments import check_count
-from .trials import as_score, describe, run_trials, warn_of_failures
-
-Row = dict[str, Any]
+from .trials import Failure, Results, Row, as_score, run_trials, warn_of_failures
 
 
 def sweep(
@@ -27,6 +25,7 @@ def sweep(
     `seeds` lists them, or says how many. The function also gets `seed` if it has such a parameter.
     It returns a score, or a dict of results. Each row holds the settings, "seed", the "score" or
     the results, and "error": None, or why that trial failed, in which case its results are NaN.
+    Ctrl-C raises `Interrupted`, with the finished trials in its `rows`.
     """
     if not isinstance(seeds, Iterable):
         check_count("seeds", seeds)
@@ -38,19 +37,43 @@ def sweep(
     axes = {name: _values(name, values) for name, values in {**grid, "seed": seeds}.items()}
     rows = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     trials = [(partial(_run_trial, function, row), row["seed"]) for row in rows]
-    results = run_trials(trials, n_jobs, progress)
-
-    columns = [name for result in results if isinstance(result, dict) for name in result]
-    blank = dict.fromkeys(columns or ["score"], math.nan)
-    failures, table = [], []
-    for row, result in zip(rows, results, strict=True):
-        if isinstance(result, Exception):
-            failures.append(f"{row}: {describe(result)}")
-            table.append({**row, **blank, **row, "error": describe(result)})
-        else:
-            table.append({**row, **blank, **row, **result, "error": None})
-    warn_of_failures(failures, len(rows))
+    table = run_trials(trials, partial(_tabulate, rows), n_jobs, progress)
+    pairs = zip(rows, table, strict=True)
+    warn_of_failures([f"{row}: {full['error']}" for row, full in pairs if full["error"]], len(rows))
     return table
+
+
+def _tabulate(settings: list[Row], results: Results) -> list[Row]:
+    """A row for each result. One named like a setting or "error" gets "_result" added."""
+    returned = {i: result for i, result in results.items() if not isinstance(result, Failure)}
+    names = dict.fromkeys(name for result in returned.values() for name in result)
+    columns: dict[Any, Any] = {}
+    for name in names if returned else ["score"]:
+        if name in settings[0] and all(
+            name not in result or _repeats(result[name], settings[i][name])
+            for i, result in returned.items()
+        ):
+            continue
+        column = name
+        while column in (*settings[0], "error", *columns) or (column != name and column in names):
+            column = f"{column}_result"
+        columns[column] = name
+    return [
+        {
+            **settings[i],
+            **{column: returned.get(i, {}).get(name, math.nan) for column, name in columns.items()},
+            "error": None if i in returned else result.reason,
+        }
+        for i, result in results.items()
+    ]
+
+
+def _repeats(result: Any, setting: Any) -> bool:
+    """Whether a result only hands the setting back."""
+    try:
+        return result is setting or bool(result == setting)
+    except (ValueError, RuntimeError):  # arrays
+        return False
 
 
 def _values(name: str, values: Any) -> list[Any]:
@@ -69,6 +92,4 @@ def _run_trial(function: Callable[..., Any], row: Row) -> Row:
         result = result._asdict()
     if not isinstance(result, Mapping):
         return {"score": as_score(result)}
-    if "error" in result:
-        raise ValueError("Rows keep 'error' for failures. Call the result 'error_rate' or 'rmse'.")
     return {k: v.item() if getattr(v, "ndim", None) == 0 else v for k, v in result.items()}

@@ -118,7 +118,7 @@ def test_a_diverged_fit_leaves_no_model():
 
 
 @pytest.mark.parametrize(
-    "bad", [{"solver": "lbfgs"}, {"alpha": -1}, {"max_iter": 0}, {"batch_size": "all"}]
+    "bad", [{"solver": "newton"}, {"alpha": -1}, {"max_iter": 0}, {"batch_size": "all"}]
 )
 def test_bad_parameters_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
