@@ -28,6 +28,16 @@ IN_OURS = [
     (1, "one-sided", "", "f(x - nudge)) / (2 * eps)", "f(x)) / eps"),
     (1, "input-changed", "+=", "nudge[i] = eps", "nudge[i] = eps; x += nudge"),
     (2, "no-chain-rule", "lambda g: b", "lambda g: g * b", "lambda g: b"),
+    (
+        3,
+        "remembered",
+        "def",
+        "order, seen = [], set()",
+        "order, seen = [], vars(ancestors).setdefault('seen', set())",
+    ),
+    (7, "not-rules", "(1 - y))", "(1 - y),)", "(1 - y))"),
+    (8, "mean-over-classes", "mean", ".sum(axis=1).mean()", ".mean()"),
+    (11, "decayed-bias", "decay", "ndim == 2", "ndim == 1"),
     (3, "listed-twice", "append", "if node not in seen:", "if True:"),
     (
         3,

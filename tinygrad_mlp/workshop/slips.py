@@ -23,6 +23,14 @@ SLIPS = {
         "the incoming gradient or tangent is ignored",
         "This is the slope of the one operation. What does the chain rule do with it?",
     ),
+    "not-rules": Slip(
+        "the result's rules are not a tuple of one function for each operand",
+        "Look at what the kernel returns, and at what apply keeps. Is `(rule)` a tuple?",
+    ),
+    "remembered": Slip(
+        "one call remembers the last",
+        "A default argument, such as `seen=set()`, is made once. What is in it the second time?",
+    ),
     "listed-twice": Slip(
         "a node is visited twice",
         "Two paths lead to this Tensor. How does the second visit know about the first?",
@@ -75,6 +83,11 @@ SLIPS = {
         "Your result is too large by the number of terms. If the batch were twice as long, what "
         "should happen to the loss, and to each row's gradient?",
         r"sum\(",
+    ),
+    "mean-over-classes": Slip(
+        "a mean over the classes too",
+        "Your result is too small by the number of classes. How many losses are in a batch?",
+        r"mean|size",
     ),
     "overflow": Slip(
         "overflow in exp",

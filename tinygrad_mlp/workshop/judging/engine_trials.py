@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .gradients import Edge, gradients, mark, rule_of, tensors, values
+from .gradients import Edge, grad_of, gradients, mark, rule_of, tensors, values
 from .programs import Writer, fixed, programs
 from .trial import Fault, Run, Trial, close, is_numeric, mismatch
 
@@ -74,7 +74,8 @@ def judge_order(run: Run) -> None:
         return Fault(problem, f"{_listed([*names.values()])}, for one", _listed(order), slip)
 
     if set(order) != set(names.values()):
-        raise fault("The order must hold y and every Tensor that it came from, and nothing else.")
+        problem = "The order must hold y and every Tensor that it came from, and nothing else."
+        raise fault(problem, "remembered" if "a Tensor" in order else None)
     for place, name in enumerate(order):
         if name in order[:place]:
             raise fault(f"{name} stands in the order twice.", "listed-twice")
@@ -179,6 +180,11 @@ def ordering(w: Writer) -> str:
     return f"{w.graph('*+', reuse=True)}\norder = ancestors(y)"
 
 
+def judge_start(run: Run) -> None:
+    """If no `.grad` was written at all, the order is not to blame."""
+    (WALKED if np.any(grad_of(run.theirs["y"])) else gradients(rules=False))(run)
+
+
 WALKED = gradients({"0 * grad": "too-early"}, rules=False)
 SUMMED = gradients(lost="overwritten", rules=False)
 EARLY: dict[type[BaseException], str] = {KeyError: "too-early"}
@@ -199,12 +205,15 @@ TRIALS = {
         Trial(programs(ordering), judge_order, "ancestors", examples=40),
         Trial(fixed(*[f"{d}\norder = ancestors(y)" for d in DIAMONDS]), judge_order, "ancestors"),
         Trial(
-            fixed(f"{AB}y = a * b\nancestors(y)\norder = ancestors(y)"), judge_order, "ancestors"
+            fixed(f"{AB}y = a * b\nancestors(y)\norder = ancestors(y)"),
+            judge_order,
+            "ancestors",
+            "remembered",
         ),
     ],
     4: [
-        Trial(programs(one_operation("+", "ones")), WALKED, WALK, errors=EARLY, examples=5),
-        Trial(programs(one_operation("*", "ones")), WALKED, WALK, examples=5),
+        Trial(programs(one_operation("+", "ones")), judge_start, WALK, errors=EARLY, examples=5),
+        Trial(programs(one_operation("*", "ones")), judge_start, WALK, examples=5),
         Trial(
             programs(one_operation("*", "backward")),
             gradients({"grad / g": "no-chain-rule"}, rules=False),

@@ -111,7 +111,7 @@ def mark(fault: Fault, run: Run, edge: Edge, expected: Any, got: Any, rules: boo
 def rule_of(tensor: Any, position: int) -> Any:
     """The rule for an operand, if the learner keeps rules as the handout does."""
     rules = getattr(tensor, "rules", None)
-    usual = isinstance(rules, tuple | list) and len(rules) == len(tensor.operands) > position
+    usual = isinstance(rules, tuple | list) and len(rules) >= len(tensor.operands) > position
     return rules[position] if usual and rules and callable(rules[position]) else None
 
 

@@ -58,8 +58,15 @@ def loss(ending: str = "", least_rows: int = 1) -> Callable[[Writer], str]:
     return write
 
 
+def miscounted(right: str) -> dict[str, str]:
+    return {
+        f"{right} * len(labels)": "sum-for-mean",
+        f"{right} / x.value.shape[1]": "mean-over-classes",
+    }
+
+
 def judge_loss(run: Run) -> None:
-    values(run, {"y.value * len(labels)": "sum-for-mean"})
+    values(run, miscounted("y.value"))
 
 
 LARGE_SCORES = [
@@ -149,7 +156,7 @@ TRIALS = {
         Trial(programs(loss()), judge_loss, LOSS, examples=25),
         Trial(
             programs(loss("\ny.backward()")),
-            gradients({"grad * len(labels)": "sum-for-mean"}),
+            gradients(miscounted("grad")),
             LOSS,
         ),
         Trial(programs(loss("g", least_rows=2)), gradients(NO_CHAIN), LOSS, examples=5),

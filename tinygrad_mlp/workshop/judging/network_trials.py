@@ -125,9 +125,9 @@ def update(decay: float, ending: str = "optimizer.step()") -> Callable[[Writer],
 
 
 def judge_update(run: Run) -> None:
-    run.compare("w.value", {"w.value + 0.2 * w.grad": "uphill"})
     shrunk = "b.value - 0.1 * optimizer.weight_decay * (b.value + 0.1 * b.grad)"
-    run.compare("b.value", {shrunk: "decayed-bias"})
+    run.compare("b.value", {shrunk: "decayed-bias", "b.value + 0.2 * b.grad": "uphill"})
+    run.compare("w.value")
 
 
 def judge_cleared(run: Run) -> None:
@@ -167,6 +167,8 @@ def judge_training(run: Run) -> None:
 
 def _piled_up(run: Run) -> bool:
     """Whether it is all right once each step ends by clearing the gradients."""
+    if "epochs=1" in run.program:
+        return False
     clearing = "class SGD(SGD):\n    def step(self): super().step(); self.zero_grad()\n"
     weight = "model.layers[0].weight.value"
     return close(Run(clearing + run.program, run.theirs).got(weight), run.expected(weight))
@@ -198,9 +200,9 @@ def judge_batches(run: Run) -> None:
         raise Fault(problem, "two random orders", f"{first}\n{second}", "not-shuffled")
 
 
-PAIRED = """model = MLP([1, 2])
-model.layers[0].weight.value = np.array([[1.0, -1.0]])
-x, labels = np.arange(12.0).reshape(12, 1), np.arange(12) // 6
+PAIRED = """model = MLP([1, 3])
+model.layers[0].weight.value = np.array([[1.0, -1.0, 0.5]])
+x, labels = np.arange(12.0).reshape(12, 1), np.arange(12) // 4
 losses = train(model, SGD(model.parameters(), lr=0.0), x, labels, epochs=2, batch_size=6)"""
 
 NOISY = """model = MLP([1, 200, 2], p=0.5)
@@ -222,7 +224,7 @@ TRIALS = {
         Trial(fixed(NEW_LAYER.format(50, 400), NEW_LAYER.format(400, 50)), judge_spread, INIT),
         Trial(programs(layer_call), judge_call, "Linear.__call__"),
         Trial(programs(model_call()), judge_call, CALL),
-        Trial(fixed(DEEP.format("", 1, "") + "\ny.backward()"), judge_call, CALL),
+        Trial(fixed(DEEP.format("", 1, ", training=True") + "\ny.backward()"), judge_call, CALL),
         Trial(
             fixed(*[DEEP.format(", p=0.5", 1, how) for how in (", training=False", "")]),
             lambda run: run.compare("y.value"),
@@ -248,13 +250,13 @@ TRIALS = {
     ],
     13: [
         Trial(programs(training(epochs=1, batches=1)), judge_training, "train", examples=8),
+        Trial(fixed(PAIRED), judge_losses, "train"),
         Trial(programs(training(epochs=2, batches=1)), judge_training, "train", examples=5),
         Trial(programs(training(epochs=2, batches=2)), judge_training, "train", examples=5),
         Trial(
             fixed(*[WATCHED.format(*n) for n in ((3, 2), (2, 3), (24, 5))]), judge_batches, "train"
         ),
         Trial(programs(training(epochs=3, batches=2)), judge_losses, "train", examples=5),
-        Trial(fixed(PAIRED), judge_losses, "train"),
         Trial(fixed(NOISY), judge_noise, "train"),
     ],
 }

@@ -23,6 +23,7 @@ import numpy as np
 from ..listing import Listing
 from ..slips import SLIPS
 from . import engine_trials, kernel_trials, network_trials
+from .gradients import rule_of
 from .trial import Fault, Run, Trial
 
 TRIALS = engine_trials.TRIALS | kernel_trials.TRIALS | network_trials.TRIALS
@@ -102,13 +103,29 @@ class Examiner:
                 failure = fault
             except BaseException as error:
                 failure = self._fault_of(error, "Your code")
-                failure.slip = trial.errors.get(type(error))
                 if isinstance(error, NotImplementedError) and failure.line:
                     return self._unwritten(failure.line)
+                self._explain(failure, error, trial)
         if failure.line is None or (failure.edge and failure.slip in ("overflow", "overwritten")):
             failure.line = self._suspect(trial, failure.slip, ran)
         last_printed = "\n".join(printed.getvalue()[-2000:].splitlines()[-20:])
         return self._found(failure) | {"input": program, "printed": last_printed or None}
+
+    def _explain(self, fault: Fault, error: BaseException, trial: Trial) -> None:
+        """Name the slip behind an exception, where one is likely."""
+        if fault.line is None:
+            return
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        y = next((f.f_globals.get("y") for f in frames if f.f_code.co_name == "<module>"), None)
+        if (
+            hasattr(y, "rules")
+            and ".rules" in self.listing.excerpt(fault.line)
+            and not rule_of(y, 0)
+        ):
+            kernel = self.listing.span(getattr(getattr(y, "kernel", None), "__name__", ""))
+            fault.slip, fault.line = "not-rules", kernel[-1] if kernel else fault.line
+        elif not (isinstance(error, KeyError) and "] +=" in self.listing.lines[fault.line - 1]):
+            fault.slip = trial.errors.get(type(error))  # that KeyError is only a sum never begun
 
     @contextmanager
     def _traced(self, ran: list[int]) -> Iterator[None]:
