@@ -1,4 +1,3 @@
-import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -69,12 +68,3 @@ def awkward_names():
         *("{x}", "a|b", "two\nlines", "</script><script>alert(1)</script>", "<!-- $title ${x}"),
         *("权重", "&amp; &#65;", "]]>", 'charset="latin1"'),
     ]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    sync_api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)

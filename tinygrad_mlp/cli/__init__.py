@@ -16,6 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if options.command == "train":
             from .train import run
+        elif options.command == "predict":
+            from .predict import run
         elif options.command == "run":
             from .run import run
         elif options.command in ("workshop", "check"):

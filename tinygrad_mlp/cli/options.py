@@ -16,11 +16,16 @@ MOST_LAYERS, MOST_WEIGHTS, MOST_POINTS = 100, 100_000_000, 10_000_000
 
 # Chosen on validation data, as (for points, for images).
 DEFAULTS: dict[str, tuple[Any, Any]] = {
+    "data_dir": (None, Path("data")),
     "hidden": ([64, 64], [256, 256]),
+    "activation": ("relu", "relu"),
     "dropout": ([0.0], [0.1]),
+    "optimizer": ("adamw", "adamw"),
+    "schedule": ("cosine", "cosine"),
     "epochs": (60, 15),
     "batch_size": (64, 256),
     "train_size": (2000, None),
+    "seed": (0, 0),
 }
 ADAMW_DECAY = (0.01, 0.1)
 LEARNING_RATES = {
@@ -70,7 +75,7 @@ def _folder(text: str) -> Path:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="tinygrad-mlp", description="Train an MLP, or see how one learns.")
     parser.add_argument("--version", action="version", version=__version__)
-    names = "{train,explain,run,workshop,check}"
+    names = "{train,explain,predict,run,workshop,check}"
     commands = parser.add_subparsers(dest="command", required=True, metavar=names)
     about = "train an MLP and a linear classifier side by side, and write a report"
     train = commands.add_parser("train", help=about, description=about)
@@ -78,29 +83,38 @@ def _parser() -> argparse.ArgumentParser:
     def option(name: str, help: str, **details: Any) -> None:
         if pair := DEFAULTS.get(name[2:].replace("-", "_")):
             points, images = (as_typed(value or "all") for value in pair)
-            help += f" (default: {points} for points, {images} for images)"
-        elif "default" in details:
-            help += " (default: %(default)s)"
+            each = (
+                images
+                if pair[0] in (None, pair[1])
+                else f"{points} for points, {images} for images"
+            )
+            help += f" (default: {each})"
         if "choices" in details:
             details["type"] = str.lower
         train.add_argument(name, help=help, **details)
 
-    option("--data", "what to learn", choices=POINTS + IMAGES, default="spirals")
-    option(
-        "--data-dir", "folder with the images, or to download them to (default: data)", type=_folder
-    )
+    option("--data", "what to learn (default: spirals)", choices=POINTS + IMAGES)
+    option("--data-dir", "folder with the images, or to download them to", type=_folder)
     option("--hidden", "width of each hidden layer", type=_several(_count), nargs="+")
-    option("--activation", "after each hidden layer", choices=ACTIVATIONS, default="relu")
+    option("--activation", "after each hidden layer", choices=ACTIVATIONS)
     option("--dropout", "one rate, or one for each hidden layer", type=_several(_rate), nargs="+")
-    option("--optimizer", "momentum is SGD with 0.9", choices=OPTIMIZERS, default="adamw")
+    option("--optimizer", "momentum is SGD with 0.9", choices=OPTIMIZERS)
     option("--lr", "learning rate (default: one that suits the optimizer)", type=_positive)
-    option("--schedule", "of the learning rate", choices=("cosine", "constant"), default="cosine")
+    option("--schedule", "of the learning rate", choices=("cosine", "constant"))
     option("--weight-decay", "of weights, not biases (default: 0, but for adamw)", type=_amount)
     option("--epochs", "passes over the training rows", type=_count)
     option("--batch-size", "rows in each step", type=_count)
     option("--train-size", "rows to train on", type=_count)
-    option("--seed", "decides data, weights, order and dropout", type=_seed, default=0)
+    option("--seed", "decides data, weights, order and dropout", type=_seed)
     option("--compile", "compile the training step", action="store_true")
+
+    about = "use a finished run on your own pictures or points"
+    usage = "%(prog)s RUN FILE...\n       %(prog)s RUN X,Y..."
+    predict = commands.add_parser("predict", help=about, description=about, usage=usage)
+    predict.add_argument("run", type=_folder, metavar="RUN", help="the folder that train wrote")
+    # The rest of the line, or a point such as -1,2 would be taken for an option.
+    rest: Any = {"nargs": argparse.REMAINDER, "metavar": "FILE or X,Y"}
+    predict.add_argument("inputs", help="pictures, or for a run on points, coordinates", **rest)
 
     about = "write a page that steps through backpropagation in an XOR net, and that step as NumPy"
     explain = commands.add_parser("explain", help=about, description=about)
@@ -128,23 +142,31 @@ def as_typed(value: Any) -> str:
     return " ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
+def defaults(data: str, optimizer: str | None) -> dict[str, Any]:
+    """The value of each option that is not given. Some depend on the optimizer."""
+    optimizer = optimizer or "adamw"
+    decays = ADAMW_DECAY if optimizer == "adamw" else (0.0, 0.0)
+    pairs = {**DEFAULTS, "lr": LEARNING_RATES[optimizer], "weight_decay": decays}
+    return {name: pair[data in IMAGES] for name, pair in pairs.items()}
+
+
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     """The options, checked, with every default filled in."""
     parser = _parser()
     options = parser.parse_args(argv)
+    if options.command == "predict" and not options.inputs:
+        parser.error("predict needs a run's folder, and then pictures or points such as 0.5,1")
     if options.command != "train":
         return options
+    options.given = {name for name, value in vars(options).items() if value is not None}
+    options.data = options.data or "spirals"
     images = options.data in IMAGES
     for name in ("hidden", "dropout"):
         if (given := getattr(options, name)) is not None:
             setattr(options, name, [value for part in given for value in part])
-    for name, pair in {
-        **DEFAULTS,
-        "lr": LEARNING_RATES[options.optimizer],
-        "weight_decay": ADAMW_DECAY if options.optimizer == "adamw" else (0.0, 0.0),
-    }.items():
-        if getattr(options, name) is None:
-            setattr(options, name, pair[images])
+    for name, value in defaults(options.data, options.optimizer).items():
+        if name not in options.given:
+            setattr(options, name, value)
 
     layers = len(options.hidden)
     weights = sum(a * b for a, b in pairwise([784 if images else 2, *options.hidden, 10]))

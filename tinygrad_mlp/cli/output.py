@@ -9,6 +9,7 @@ from ..files import check_writable
 
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 RUNS = Path("runs")
+MODEL, METRICS, REPORT = "model.safetensors", "metrics.json", "report.html"
 
 
 class Output:

@@ -95,10 +95,11 @@ class _Run:
         if self.error < 0.88 * chance.error or ranks_well:
             return None
         guess = "naming the commonest class" if self.facts.classifies else "answering the mean"
+        rows = "validation" if self.history.val_loss else "training"
         return Finding(
             "no better than guessing",
-            f"the model reaches {self.say(self.error)}, and always {guess} gives "
-            f"{self.say(chance.error)}.",
+            f"on the {rows} data the model reaches {self.say(self.error)}, and always {guess} "
+            f"gives {self.say(chance.error)}.",
             "Check that the inputs belong to their targets, and train on more data.",
             (("data", "more"),),
         )

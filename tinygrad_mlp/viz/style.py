@@ -1,5 +1,6 @@
 """The colours that all pictures share, and the axes that every plot starts from."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -51,9 +52,13 @@ def legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[str], **options:
         return
     below = offset_copy(ax.transAxes, figure, y=-32, units="points")
     place: Any = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-    for columns in range(min(len(labels), 5), 0, -1):
-        key = ax.legend(
-            handles, labels, ncols=columns, columnspacing=1.2, frameon=False, **place, **options
-        )
+    look: Any = {
+        "fontsize": 9,
+        "columnspacing": 1,
+        "handletextpad": 0.5,
+        "frameon": False,
+    } | options
+    for rows in range(math.ceil(len(labels) / 5), len(labels) + 1):
+        key = ax.legend(handles, labels, ncols=math.ceil(len(labels) / rows), **place, **look)
         if key.get_window_extent().width <= 1.1 * ax.bbox.width:
             break

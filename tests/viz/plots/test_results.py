@@ -44,7 +44,7 @@ def test_the_key_names_the_chance_level_and_lies_clear_of_the_curves():
     history = History([3, 2, 1], [4, 2.5, 3])
     viz.learning_curves({"MLP": history, "Linear": history}, chance=1.6, ax=ax)
     ax.figure.draw_without_rendering()
-    assert (ax.lines[-1].get_label(), list(ax.lines[-1].get_ydata())) == ("guessing", [1.6, 1.6])
+    assert (ax.lines[2].get_label(), list(ax.lines[2].get_ydata())) == ("guessing", [1.6, 1.6])
     key = ax.get_legend().get_window_extent()
     assert key.y1 < ax.xaxis.label.get_window_extent().y0
     assert key.y0 >= 0 and key.x0 >= 0 and key.x1 <= ax.figure.bbox.x1

@@ -75,11 +75,7 @@ def classify(model: Any, x: Any, labels: Array) -> Array:
             or _are_labels(outputs, classes)
         ):
             return outputs
-        if outputs.dtype.kind != "f":
-            outputs = outputs.astype(np.int64)
-        elif outputs.min() >= 0 and outputs.max() <= 1:
-            outputs = outputs - 0.5  # probabilities, not logits
-    numbers = metrics.labels_of(outputs)
+    numbers = metrics.labels_of(outputs, model)
     width = 2 if outputs.size == len(x) else outputs.shape[1]
     if _are_indices(classes) and (outputs.dtype.kind != "f" or classes.max() < width):
         return numbers

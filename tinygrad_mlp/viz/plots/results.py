@@ -51,8 +51,8 @@ def learning_curves(
             ax.plot(epochs, val, label=f"{prefix}validation", linewidth=2, **look)
         if val and best:
             ax.scatter(best, val[best - 1], color=style.color(i), zorder=3)
-    if chance is not None:
-        ax.axhline(chance, color=style.INK, linestyle=":", linewidth=1.2, label="guessing")
+        if chance is not None and i == 0:  # so that in a key of two columns, each run has its own
+            ax.axhline(chance, color=style.INK, linestyle=":", linewidth=1.2, label="guessing")
     ax.set(xlabel="epoch", ylabel=metric)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     if metric == "accuracy":

@@ -1,8 +1,11 @@
 import json
+import pkgutil
 import re
 import runpy
+import signal
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -57,6 +60,44 @@ def test_the_bare_command_solves_spirals():
     assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
 
 
+def test_the_terminal_shows_the_settings_that_were_not_given(capsys):
+    assert run("train --data xor --optimizer sgd --epochs 1") == 0
+    given, defaults = capsys.readouterr().out.split("By default:")
+    assert "--optimizer sgd --epochs 1" in given
+    assert "--schedule cosine" in defaults and "--lr 0.3" in defaults and "--dropout" in defaults
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("lr", "cause"), [(1, "too high"), (0.00001, "too low")])
+def test_a_run_that_learnt_nothing_says_why_and_what_to_try(lr, cause, capsys):
+    assert run(f"train --lr {lr} --epochs 20 --out run") == 0
+    for text in (capsys.readouterr().out, report("run")):
+        assert "No better than guessing" in text and f"Learning rate {cause}" in text
+        assert "--lr 0.01" in text and "20.00%" in text
+    assert metrics("run")["diagnosis"][1]["try"] == "--lr 0.01"
+    assert f"learning rate {float(lr)}" in re.search("<title>(.*)</title>", report("run"))[1]
+
+
+def test_a_diverged_linear_classifier_is_named(monkeypatch, capsys):
+    def diverging(*sizes):
+        model = torch.models.SoftmaxRegression(*sizes)
+        model.fc1.bias.register_hook(lambda gradient: gradient * float("nan"))
+        return model
+
+    monkeypatch.setattr("tinygrad_mlp.cli.train.SoftmaxRegression", diverging)
+    assert run("train --data xor --epochs 2 --out run") == 0
+    for text in (capsys.readouterr().out, report("run")):
+        assert "The linear classifier has no score: it diverged in epoch 1" in text
+    assert metrics("run")["linear_diverged"] and metrics("run")["linear_test_accuracy"] is None
+
+
+def test_without_graphviz_the_report_says_why_it_has_no_graph(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    monkeypatch.setenv("PATH", "")
+    assert run("train --data xor --epochs 1 --train-size 1 --out run") == 0
+    assert "The graph is left out" in report("run") and "pip install pygraphviz" in report("run")
+
+
 def test_the_reports_command_repeats_the_run_in_a_new_folder():
     assert run("train --data xor --epochs 2 --hidden 8,4 --dropout 0 0.2 --seed 3") == 0
     command = re.search("<code>(.*)</code>", report("runs/xor-1"))[1]
@@ -86,6 +127,48 @@ def test_ctrl_c_keeps_the_best_model(monkeypatch):
     assert "interrupted" in report("run")
 
 
+def signal_at(monkeypatch, target, call, number):
+    """Send this process a signal, twice as the impatient do, as the target is called."""
+    original, calls = pkgutil.resolve_name(target), count(1)
+
+    def wrapper(*arguments, **options):
+        if next(calls) == call:
+            signal.raise_signal(number)
+            signal.raise_signal(number)
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(target, wrapper)
+
+
+@pytest.mark.parametrize(
+    ("target", "call", "number", "epochs", "words"),
+    [
+        ("training.fit", 1, signal.SIGTERM, 0, "before the first epoch ended"),
+        ("optim.AdamW.step", 2, signal.SIGINT, 0, "before the first epoch ended"),
+        ("optim.AdamW.step", 6, signal.SIGTERM, 1, "after 1 of 3 epochs"),
+        ("cli.train.save", 1, signal.SIGINT, 3, "linear classifier was interrupted after 0"),
+        ("optim.AdamW.step", 18, signal.SIGINT, 3, "linear classifier was interrupted after 1"),
+        ("training.diagnose", 1, signal.SIGINT, 3, "A linear classifier, trained"),
+        ("cli.train.render", 1, signal.SIGTERM, 3, "A linear classifier, trained"),
+    ],
+)
+def test_a_signal_at_any_moment_leaves_a_true_report(
+    target, call, number, epochs, words, monkeypatch
+):
+    handler = signal.getsignal(number)
+    signal_at(monkeypatch, f"tinygrad_mlp.{target}", call, number)
+    assert run("train --data xor --train-size 256 --epochs 3 --out run") == 128 + number
+    assert len(metrics("run")["history"]) == epochs and words in report("run")
+    assert ("Best epoch" in report("run")) == bool(epochs) == bool(metrics("run")["best_epoch"])
+    assert saved_model("run") and signal.getsignal(number) is handler
+
+
+def test_a_signal_before_training_leaves_nothing(monkeypatch, capsys):
+    signal_at(monkeypatch, "tinygrad_mlp.cli.train.load_data", 1, signal.SIGTERM)
+    assert run("train") == 143
+    assert "before training" in capsys.readouterr().err and not list(Path().iterdir())
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -99,6 +182,7 @@ def test_ctrl_c_keeps_the_best_model(monkeypatch):
         ("train --dropout 0.1 0.1 0.1", "2 hidden layers"),
         ("train --data-dir files", "--data mnist"),
         ("train --optimizer sgd --lr 1e6", "diverged in epoch 1"),
+        ("train --lr 10", "Try --lr 0.01"),
         ("train --data mnist --data-dir files --train-size 61", "only 60 images"),
         ("train --data mnist --data-dir cut", "truncated"),
         ("train --data mnist", "No download"),
