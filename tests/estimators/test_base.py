@@ -105,6 +105,7 @@ def test_compiling_changes_no_result():
         MLPRegressor(max_iter=5, random_state=0, compile=flag).fit(X, Y, sample_weight=Y + 1)
         for flag in (False, True)
     )
+    assert compiled.loss_curve_ == pytest.approx(eager.loss_curve_, rel=1e-4)
     restored = pickle.loads(pickle.dumps(compiled))
     np.testing.assert_allclose(restored.predict(X), eager.predict(X), atol=1e-4)
 

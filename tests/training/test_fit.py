@@ -148,6 +148,7 @@ def test_confusion_has_a_row_for_each_true_class():
         ({"x": X.double() * 1e60}, "too large for float32"),
         ({"x": X[:0], "y": Y[:0]}, "no rows"),
         ({"x": DataLoader(TensorDataset(X, Y)), "y": None}, "loader.dataset"),
+        ({"x": torch.utils.data.IterableDataset(), "y": None}, r"list\(dataset\)"),
         ({"y": Y[:99]}, "100 rows, but y has 99"),
         ({"y": Y + 1}, "label 2 in row 1 is out of range"),
         ({"y": Y.float()}, "labels must be integers"),
@@ -181,3 +182,12 @@ def test_lbfgs_is_stepped_with_a_closure():
     optimizer = optim.LBFGS(model.parameters(), line_search_fn="strong_wolfe")
     fit(model, X, Y, optimizer=optimizer, batch_size=100, epochs=3)
     assert training.evaluate(model, X, Y).accuracy > 0.9
+
+
+def test_one_cycle_steps_after_every_batch():
+    model = MLP([2, 2])
+    schedule = optim.lr_scheduler.OneCycleLR(sgd(model), 0.1, epochs=3, steps_per_epoch=2)
+    with pytest.raises(ValueError, match="steps_per_epoch=4"):
+        fit(model, X, Y, scheduler=schedule, epochs=3, batch_size=25)
+    fit(model, X, Y, scheduler=schedule, epochs=3)
+    assert schedule.last_epoch == 6

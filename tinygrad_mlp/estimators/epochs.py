@@ -72,6 +72,9 @@ def run_epochs(model: Any, problem: Problem, held_out: Samples | None, streaming
         if trials.this_thread.in_trial:
             raise  # or a sweep would score the unfinished fit, and carry on
         warnings.warn("Training interrupted by user.", stacklevel=4)
+    # No loss has been computed since the last update.
+    if not all(np.isfinite(p.detach().numpy()).all() for p in problem.network.parameters()):
+        raise diverged(history, history.epochs, descent.lr, math.nan)
     if best is not None and model.best_validation_score_ > -math.inf:
         problem.network.load_state_dict(best)
     elif history.epochs:

@@ -29,7 +29,7 @@ class MLPRegressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     loss: str = "squared_error"
 
-    _classifies, _prior = False, 2.5
+    _classifies, _prior = False, 3.5
 
     @available_if(Estimator._is_stochastic)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

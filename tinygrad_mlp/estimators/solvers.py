@@ -68,6 +68,10 @@ class Descent:
             progress.steps = 0
         progress.optimizer = optimizer
         self.step = make_step(problem.batch_loss, optimizer, problem.clip_norm, options.compile)
+        # AdamW shrinks the weights directly, so its loss has no penalty.
+        self.penalised = [
+            w.detach().numpy() for w in problem.matrices() if options.solver != "adamw"
+        ]
 
     @property
     def lr(self) -> float:
@@ -87,8 +91,6 @@ class Descent:
         groups = progress.optimizer.param_groups
         for group in groups:
             group["lr"] = self.lr
-        # AdamW shrinks the weights directly, so its loss has no penalty.
-        matrices = [w.detach().numpy() for w in problem.matrices() if options.solver != "adamw"]
         total = penalty = 0.0
         for start, stop in pairwise(self.ends):
             progress.steps += 1
@@ -96,7 +98,7 @@ class Descent:
             if self.is_adam:  # scikit-learn adds epsilon before correcting the bias, not after
                 eps = options.epsilon / math.sqrt(1 - options.beta_2**progress.steps)
                 groups[0]["eps"] = groups[1]["eps"] = eps
-            for w in matrices if decay else ():
+            for w in self.penalised if decay else ():
                 penalty += decay / 2 * float(np.vdot(w, w)) * (stop - start)
             loss = self.step(*problem.rows.batch(order[start:stop])).item()
             total += loss * (stop - start)
@@ -105,9 +107,8 @@ class Descent:
             if self.limit == math.inf:
                 self.limit = BLOW_UP * max(loss, 1)
         loss = total / len(order)
-        finite = all(np.isfinite(p.detach().numpy()).all() for g in groups for p in g["params"])
-        if not (finite and loss < (self.limit if history.epochs else math.inf)):
-            raise diverged(history, history.epochs + 1, self.lr, loss if finite else math.nan)
+        if not loss < (self.limit if history.epochs else math.inf):
+            raise diverged(history, history.epochs + 1, self.lr, loss)
         return loss * problem.reported, penalty / len(order)
 
     def gives_up(self) -> bool:

@@ -52,7 +52,7 @@ class Evidence:
             if isinstance(validation, tuple | list) or is_dataset(validation):
                 parts = [validation] if is_dataset(validation) else validation
                 self.task.prepare(samples := samples_of(self.model, *parts))
-            self.chance = guessing(self._labels(samples.targets))
+            self.chance = guessing(self.task.classes_of(samples.targets))
         else:
             self.chance = Score(self._loss_of(as_array(self.y).mean(0)), 1.0)
         if not self.chance.loss > 0:
@@ -68,12 +68,6 @@ class Evidence:
         if self.classifies:
             return f"{1 - error:.1%} accuracy"
         return f"a loss of {error * self.chance.loss:.3g}"
-
-    def _labels(self, y: Array) -> Array:
-        """One number for each row, also where a row has several answers."""
-        if self.task.kind == "row" and y.ndim == 2:
-            return y.argmax(1)
-        return np.unique(y.reshape(len(y), -1), axis=0, return_inverse=True)[1].ravel()
 
     def _loss_of(self, estimates: Array) -> float:
         outputs = tensor(np.broadcast_to(estimates, self.y.shape), dtype=self.y.dtype)
@@ -91,7 +85,7 @@ class Evidence:
         nearest = distances.argpartition(range(NEIGHBOURS))[:, :NEIGHBOURS]
         if not self.classifies:
             return self._loss_of(y[nearest].mean(1)) / self.chance.loss
-        labels = self._labels(y)
+        labels = self.task.classes_of(y)
         votes = labels[nearest]
         support = (votes[:, :, None] == votes[:, None, :]).sum(2)
         return float((votes[np.arange(len(x)), support.argmax(1)] != labels).mean())

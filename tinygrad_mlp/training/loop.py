@@ -76,7 +76,8 @@ def fit(
     """Train the model on x and y, or on a dataset of pairs, and leave it in eval mode.
 
     Integer targets are class labels, learnt by cross-entropy, and floats are learnt by squared
-    error. The optimizer is Adam unless one is given, and the scheduler steps once an epoch.
+    error. The optimizer is Adam unless one is given, and the scheduler steps once an epoch (but
+    OneCycleLR once a batch).
 
     `validation` is a fraction of the rows to hold out, a pair (x, y) or a dataset. The model ends
     with the weights of the epoch whose validation `monitor` ("loss" or "accuracy") was best, and
@@ -108,6 +109,8 @@ def fit(
         raise ValueError("To resume a run, give it the `validation` that it had before.")
     ends = batch_ends(model, len(train), batch_size)
     step = make_step(task.batch_loss, optimizer, clip_norm, compile)
+    if isinstance(scheduler, optim.lr_scheduler.OneCycleLR):
+        step, scheduler = _scheduled(step, scheduler, epochs, len(ends) - 1), None
 
     state = history._progress
     rng = np.random.default_rng(state.setdefault("seed", seed))
@@ -194,6 +197,22 @@ def _history_to_extend(resume: Any, optimizer: Any) -> History:
     return history
 
 
+def _scheduled(step: Step, scheduler: Any, epochs: int, batches: int) -> Step:
+    """The step, followed by that of a schedule that counts batches."""
+    if scheduler.total_steps < epochs * batches:
+        raise ValueError(
+            f"OneCycleLR steps after every batch, and has only {scheduler.total_steps} steps. Make "
+            f"it with epochs={epochs} and steps_per_epoch={batches}."
+        )
+
+    def both(*batch: Any) -> Any:
+        loss = step(*batch)
+        scheduler.step()
+        return loss
+
+    return both
+
+
 def _run_epoch(step: Step, train: Samples, order: Any, ends: list[int]) -> tuple[float, float]:
     """One step for each batch. Gives the mean loss, and the loss of the first batch."""
     total = first = 0.0
@@ -229,7 +248,9 @@ def _split(task: Task, samples: Samples, validation: Any, marks: Any) -> tuple[S
     if validation is None or (isinstance(validation, Real) and validation == 0):
         return samples, samples.part(slice(0))
     if isinstance(validation, Real):
-        kept, held = hold_out(task.model, marks, float(validation), task.labels(samples))
+        one_class_each = task.kind == "row" or samples.targets.size == len(samples)
+        labels = task.classes_of(samples.targets) if task.classifies and one_class_each else None
+        kept, held = hold_out(task.model, marks, float(validation), labels)
         return samples.part(kept), samples.part(held)
     parts = [validation] if is_dataset(validation) else validation
     parts = parts if isinstance(parts, tuple | list) else [parts]

@@ -11,7 +11,7 @@ from ..core.apply import wrap
 from ..core.tensor import Tensor
 from ..kernels.registry import Array
 from ..nn import BatchNorm1d, LayerNorm, Linear, Module, PReLU
-from ..utils.data import DataLoader, default_collate
+from ..utils.data import DataLoader, IterableDataset, default_collate
 from ..utils.data.dataset import gatherer
 from .columns import in_order, known_to, names_of
 from .holdout import fingerprints
@@ -72,6 +72,11 @@ def samples_of(
     """
     if isinstance(x, DataLoader):
         raise TypeError("Batches are made here, so pass `loader.dataset` in place of the loader.")
+    if isinstance(x, IterableDataset):
+        raise TypeError(
+            "An IterableDataset has no numbered items to shuffle or hold out. Pass `list(dataset)` "
+            "or, if it never ends, `list(itertools.islice(dataset, n))`."
+        )
     floats = next((p._array.dtype for p in model.parameters()), dtypes.to_numpy(None))
     takes_indices = _may_take_indices(model)
 

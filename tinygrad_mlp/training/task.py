@@ -209,12 +209,13 @@ class Task:
             right, counted = right * weights.astype(float), counted * weights.astype(float)
         return float(right.sum() / counted.sum()) if counted.any() else math.nan
 
-    def labels(self, samples: Samples) -> Array:
-        """The class of each row, to stratify by, or None if a row has no single class."""
-        y = samples.targets
-        if self.classifies and y.size == len(y):
+    def classes_of(self, y: Array) -> Array:
+        """A number for each row's class. With several answers a row, each combination is one."""
+        if self.kind == "row" and y.size > len(y):
+            return y.argmax(1)
+        if y.size == len(y):
             return y.ravel()
-        return y.argmax(1) if self.kind == "row" else None
+        return np.unique(y.reshape(len(y), -1), axis=0, return_inverse=True)[1].ravel()
 
 
 def mean_loss(loss: Loss, outputs: Tensor, y: Tensor, weight: Tensor | None = None) -> Tensor:
