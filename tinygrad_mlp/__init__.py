@@ -1,15 +1,14 @@
 """Automatic differentiation on NumPy, spelled as in PyTorch: `import tinygrad_mlp as torch`."""
 
+import builtins as _builtins
 from importlib import import_module as _import_module
 from math import e as e, inf as inf, nan as nan, pi as pi
+from types import ModuleType as _Module
 from typing import TYPE_CHECKING, Any
-
-from .core.tensor import Size as Size, Tensor as Tensor
-
-# isort: split
 
 from . import autograd as autograd, nn as nn, optim as optim, utils as utils
 from .core import random as random
+from .core.basics import Size as Size
 from .core.creation import *
 from .core.devices import (
     accelerator as accelerator,
@@ -62,6 +61,7 @@ from .core.random import (
     seed as seed,
     set_rng_state as set_rng_state,
 )
+from .core.tensor import Tensor as Tensor
 
 __version__ = "0.1.0"
 
@@ -95,6 +95,16 @@ if TYPE_CHECKING:
     from .compiler import compile_step as compile_step
     from .serialization import load as load, save as save
 else:
+    _PUBLIC = [
+        *[name for name, x in vars().items() if name[0] != "_" and not isinstance(x, _Module)],
+        *("autograd", "nn", "optim", "random", "utils", *_LAZY_MODULES, *_LAZY_NAMES),
+    ]
+    _PUBLIC = sorted({*_PUBLIC} - {"Any", "TYPE_CHECKING"})
+    # A star import must not hide Python's own int or sum, nor need an extra.
+    __all__ = [name for name in _PUBLIC if name not in (*dir(_builtins), "estimators")]
+
+    def __dir__() -> list[str]:
+        return _PUBLIC
 
     def __getattr__(name: str) -> Any:
         if name in _LAZY_MODULES:

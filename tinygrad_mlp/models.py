@@ -11,7 +11,7 @@ import numpy as np
 
 from . import nn
 from .arguments import check_choice
-from .core.apply import require_tensor
+from .core.operands import require_tensor
 from .core.tensor import Tensor
 
 ACTIVATIONS: dict[str, type[nn.Module]] = {

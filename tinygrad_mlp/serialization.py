@@ -16,10 +16,10 @@ from typing import IO, Any
 import numpy as np
 import safetensors.numpy
 
-from .core import arrays, dtypes
-from .core.apply import wrap
+from .core import dtypes, from_data
+from .core.basics import Size
 from .core.devices import check_device
-from .core.tensor import Size, Tensor
+from .core.tensor import Tensor, wrap
 from .files import write_whole
 from .kernels.registry import Array
 from .nn import Parameter
@@ -171,7 +171,7 @@ def _diagnose(data: bytes, error: Exception) -> str:
 
 def _tensor(array: Array) -> Tensor:
     try:
-        return wrap(arrays.supported(array))
+        return wrap(from_data.supported(array))
     except TypeError as error:
         raise ValueError(str(error)) from None
 

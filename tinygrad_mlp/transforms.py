@@ -8,10 +8,9 @@ import numpy as np
 from PIL import Image
 
 from .core import dtypes
-from .core.apply import wrap
-from .core.arrays import supported
 from .core.errors import ShapeError
-from .core.tensor import Tensor
+from .core.from_data import supported
+from .core.tensor import Tensor, wrap
 from .kernels.registry import Array
 
 __all__ = ["Compose", "InterpolationMode", "Lambda", "Normalize", "Resize", "ToTensor"]
@@ -143,7 +142,9 @@ class Resize:
         mode, identity = self.interpolation.value, np.eye(old, dtype=np.float32)
         if mode.startswith("nearest"):
             starts = np.arange(new, dtype=np.float32) + (0.5 if mode == "nearest-exact" else 0)
-            return identity[np.minimum(starts * np.float32(old / new), old - 1).astype(int)]
+            return np.asarray(
+                identity[np.minimum(starts * np.float32(old / new), old - 1).astype(int)]
+            )
         if self.antialias:
             return np.array(Image.fromarray(identity).resize((old, new), self._filter()))
         if mode != "bilinear":

@@ -188,6 +188,19 @@ class SharedMemory(Run):
         return [first, second]
 
 
+class OwnLabels(Run):
+    def loss(self, x, y):
+        out = self.model(x)
+        return F.cross_entropy(out, out.argmax(1).masked_fill(y == 0, -100), reduction="sum")
+
+
+class GradientPenalty(Run):
+    def loss(self, x, y):
+        x = (x * 2).requires_grad_()
+        (slope,) = torch.autograd.grad(self.model(x).sum(), x, create_graph=True)
+        return slope.square().sum()
+
+
 COMPILED = Run.__subclasses__() + DropoutAndBatchNorm.__subclasses__()
 
 
@@ -215,12 +228,6 @@ class MaskIndex(Run):
         return out[out > -0.2].sum()
 
 
-class OwnLabels(Run):
-    def loss(self, x, y):
-        out = self.model(x)
-        return F.cross_entropy(out, out.argmax(1).masked_fill(y == 0, -100), reduction="sum")
-
-
 class ItemAssignment(Run):
     def loss(self, x, y):
         out = self.model(x)
@@ -239,13 +246,6 @@ class EditsAWeight(Run):
     def loss(self, x, y):
         self.model[0].bias.data += self.model[0](x).detach().mean(0)
         return super().loss(x, y)
-
-
-class GradientPenalty(Run):
-    def loss(self, x, y):
-        x = (x * 2).requires_grad_()
-        (slope,) = torch.autograd.grad(self.model(x).sum(), x, create_graph=True)
-        return slope.square().sum()
 
 
 class HookOnAWeight(Run):

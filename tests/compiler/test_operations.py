@@ -1,6 +1,7 @@
 """Every operation gives the eager value and gradient, in float32, at usual and wild inputs."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ from compiled_twins import BACKENDS, assert_agree, needs_numba
 import tinygrad_mlp as torch
 import tinygrad_mlp.nn.functional as F
 from tinygrad_mlp import nn
-from tinygrad_mlp.compiler.operations import Operation
+from tinygrad_mlp.compiler.capture.operations import KernelCall
+from tinygrad_mlp.core.apply import apply
 from tinygrad_mlp.kernels.registry import KERNELS
 
 ROWS = [2, 0, 2, 1]
@@ -17,6 +19,9 @@ ELEMENTWISE = [
     *(torch.exp, torch.expm1, torch.log, torch.log1p, torch.log10, torch.sqrt, torch.abs),
     *(torch.sin, torch.cos, torch.sinh, torch.cosh, torch.tanh, torch.sigmoid, torch.relu),
     *(torch.sign, torch.round, torch.neg, F.leaky_relu, F.elu, F.gelu, F.silu, F.softplus),
+    torch.tan,
+    *[partial(apply, KERNELS[name]) for name in ("arcsin", "arccos", "arctan", "arctanh")],
+    lambda x: apply(KERNELS["gaussian_cdf"], x),
     lambda x: x.clamp(-0.5, 1),
     lambda x: x**2 + x**3 - x**0.5,
     lambda x: x**1.7 + 2**x,
@@ -37,10 +42,14 @@ ARRANGING = [
     lambda x: x.softmax(0) + x.log_softmax(1),
     lambda x: x.double().mul(3).float() * x.detach() + (x * 3).long(),
     lambda x: F.linear(x, x) + F.layer_norm(x, (4,)).sum(1, keepdim=True),
+    lambda x: apply(KERNELS["arctan2"], x, x[0]),
+    lambda x: x.clone().index_add_(0, torch.tensor([2, 0, 2]), x * x),
+    lambda x: x.scatter(1, torch.tensor([[3], [0], [0]]), x * 2),
     lambda x: F.embedding(torch.tensor([ROWS]), x, padding_idx=0),
 ]
 LOSSES = [
     lambda x: F.cross_entropy(x, torch.tensor([3, 0, 0]), reduction="none"),
+    lambda x: F.cross_entropy(x, torch.tensor([3, 0, 0])),
     lambda x: F.cross_entropy(x, torch.rand(3, 4)),
     lambda x: F.nll_loss(x, torch.tensor([3, 0, 0])),
     lambda x: F.mse_loss(x, x * x) + F.l1_loss(x, x * x) + F.huber_loss(x, x * x),
@@ -115,12 +124,13 @@ def test_a_loop_does_not_overwrite_what_it_reads_through_a_view():
 
 
 def test_the_cases_reach_every_kernel(monkeypatch):
-    traced, trace = set(), Operation.trace
-    monkeypatch.setattr(Operation, "trace", lambda *a: traced.add(a[1].__name__) or trace(*a))
+    traced, trace = set(), KernelCall.trace
+    monkeypatch.setattr(
+        KernelCall, "trace", lambda *a: traced.add(a[0].kernel.__name__) or trace(*a)
+    )
     assert_agree(through([*ELEMENTWISE, *ARRANGING, *LOSSES], [0.5] * 12), "numpy")
     ours = {name for name, kernel in KERNELS.items() if "tinygrad_mlp" in kernel.__module__}
-    # Item assignment runs eagerly, and the other three serve only higher derivatives.
-    assert ours - traced == {"assign", "gaussian_cdf", "mask", "scatter"}
+    assert ours <= traced
 
 
 def assert_accurate_natively(names, x):

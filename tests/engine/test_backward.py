@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from tinygrad_mlp.engine import memory
-from tinygrad_mlp.engine.backward import backward, fit
+from tinygrad_mlp.engine.backward import unbroadcast
 from tinygrad_mlp.engine.lifted import Lifted
-from tinygrad_mlp.engine.node import Node, ancestors
+from tinygrad_mlp.engine.node import Node, ancestors, record, tick
+from tinygrad_mlp.engine.patches import Patches
+from tinygrad_mlp.engine.sending import backward
 from tinygrad_mlp.kernels import arithmetic, elementwise, indexing
-from tinygrad_mlp.kernels.primitives import scattered
+from tinygrad_mlp.kernels.primitives import ARRAY, scattered
 
 ONE = np.array(1.0)
 
@@ -18,8 +20,7 @@ def leaf(values):
 
 
 def run(kernel, *operands, **options):
-    value, rules = kernel(*[x.value if type(x) is Node else x for x in operands], **options)
-    return Node(np.asarray(value), kernel, operands, options, rules)
+    return record(kernel, operands, options)
 
 
 def test_a_node_waits_for_all_its_users():
@@ -48,36 +49,40 @@ def test_backward_frees_large_values_and_keeps_the_outline():
     x = leaf(np.ones(100))
     y = run(elementwise.exp, x)
     backward({y: np.ones(100)}, {x})
-    assert (y.value, y.rules, y.shape, y.name()) == (None, None, (100,), "ExpBackward")
+    assert (y.value, y.rules, y.shape, y.name()) == (None, (), (100,), "ExpBackward")
     assert ancestors([y]) == [x, y]
     with pytest.raises(RuntimeError, match=r"second time.*ExpBackward.*retain_graph=True"):
         backward({y: np.ones(100)}, {x})
 
 
-@pytest.mark.parametrize(("shape", "each"), [((), 24), ((4,), 6), ((3, 1), 8), ((1, 2, 3, 4), 1)])
-def test_fit_sums_over_copies_and_casts(shape, each):
-    grad = fit(np.ones((2, 3, 4)), leaf(np.zeros(shape, np.float32)))
+@pytest.mark.parametrize(("shape", "each"), [((), 24), ((4,), 6), ((3, 1), 8), ((2, 3, 4), 1)])
+def test_unbroadcast_sums_over_copies_and_casts(shape, each):
+    grad = unbroadcast(np.ones((2, 3, 4)), leaf(np.zeros(shape, np.float32)))
     np.testing.assert_array_equal(grad, np.full(shape, each, np.float32), strict=True)
 
 
 def test_patches_add_up_with_each_other_and_with_full_arrays():
     full = np.ones(3)
-    first = full + scattered(np.array([1.0, 2.0]), (np.array([0, 0]),), (3,)) + full
-    second = scattered(np.array(5.0), (2, ...), (3,)) + full
-    assert np.asarray(first + second).tolist() == [6, 3, 8]
+    first = (
+        full
+        + scattered(Patches(np.array([1.0, 2.0])), np.array([0, 0]), key=(ARRAY,), shape=(3,))
+        + full
+    )
+    second = scattered(Patches(np.array(5.0)), key=(2, ...), shape=(3,)) + full
+    assert (first + second).filled().tolist() == [6, 3, 8]
     assert full.tolist() == [1, 1, 1]
 
 
 def test_a_loop_over_rows_never_builds_a_full_gradient_for_each():
     x = leaf(np.zeros((1000, 2)))
     row = run(indexing.select, x, key=(3, ...))
-    assert not isinstance(row.rules[0](np.ones(2)), np.ndarray)
+    assert not isinstance(row.rules[0](Patches(np.ones(2))), np.ndarray)
 
 
 def test_a_write_is_seen_through_views_and_forgotten_with_the_array():
-    array, before, known = np.zeros(4), memory.tick(), set(memory._written)
+    array, before, known = np.zeros(4), tick(), set(memory._written)
     memory.note_writes(array[:2])
     assert memory.changed(array[2:], before) and memory.changed(memory.snapshot(array), before)
-    assert not memory.changed(array, memory.tick())
+    assert not memory.changed(array, tick())
     del array
     assert set(memory._written) <= known

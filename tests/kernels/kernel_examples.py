@@ -4,7 +4,7 @@ import hypothesis.extra.numpy as npst
 import numpy as np
 from hypothesis import strategies as st
 
-from tinygrad_mlp.kernels.indexing import ARRAY, split_key
+from tinygrad_mlp.kernels.primitives import ARRAY, split_key
 
 
 class Draw:
@@ -144,6 +144,11 @@ def _concatenate(d):
     return [x, *map(d.real, shapes)], options
 
 
+def _stack(d):
+    shape = d.shape()
+    return [d.real(shape) for _ in range(d.choice(1, 3))], {"axis": d.choice(0, len(shape))}
+
+
 def _transpose(d):
     x = d.real()
     return [x], {"axes": tuple(d.draw(st.permutations(range(x.ndim))))}
@@ -165,22 +170,26 @@ def _all(names, example):
 
 EXAMPLES = {
     **_all(
-        "negative exp expm1 absolute sin cos sinh cosh gaussian_cdf relu sigmoid tanh gelu silu",
+        "negative exp expm1 absolute sin cos arctan sinh cosh gaussian_cdf "
+        "relu sigmoid tanh gelu silu",
         lambda d: ([d.real()], {}),
     ),
+    **_all("tan arcsin arccos arctanh", lambda d: ([d.chance(d.shape())], {})),
     **_all("log log1p log10 sqrt", lambda d: ([d.positive()], {})),
-    **_all("add subtract multiply maximum minimum", lambda d: (d.broadcast(d.real, d.real), {})),
+    **_all(
+        "add subtract multiply maximum minimum arctan2", lambda d: (d.broadcast(d.real, d.real), {})
+    ),
     **_all("divide remainder", lambda d: (d.broadcast(d.real, d.positive), {})),
     **_all("sum mean norm logsumexp", _reduction()),
     **_all("softmax log_softmax cumsum", _along),
-    **_all("cross_entropy nll", _loss(_classes)),
+    "cross_entropy": lambda d: (_classes(d, None), {}),
+    "nll": _loss(_classes),
     **_all("mse l1", _loss(lambda d, shape: [d.real(shape), d.real(d.within(shape))])),
     **_all("running_mean running_variance", _running),
     "power": lambda d: ([d.positive(), d.choice(2, 0, 1, 3, -1, 0.5, -1.5)], {}),
     "general_power": lambda d: (d.broadcast(d.positive, d.real), {}),
     "clamp": lambda d: (d.broadcast(d.real, d.real, d.real), {}),
     "where": lambda d: (d.broadcast(d.real, d.real, d.mask), {}),
-    "mask": lambda d: (d.broadcast(d.real, d.mask), {}),
     "copy": lambda d: ([d.real()], {"dtype": np.dtype("float64")}),
     "staircase": lambda d: ([d.real()], {"function": np.floor}),
     "no_gradient": lambda d: ([d.real()], {"function": np.floor}),
@@ -190,7 +199,7 @@ EXAMPLES = {
     "dropout": lambda d: ([x := d.real(), d.mask(x.shape), 1.25], {}),
     "extreme": _reduction(lowest=(False, True)),
     "huber": _loss(lambda d, shape: [d.real(shape), d.real(shape), d.choice(1.0, 0.4), 2.5]),
-    "soft_cross_entropy": _loss(lambda d, _: [d.real(shape := d.shape(2, 2)), d.chance(shape)]),
+    "soft_cross_entropy": lambda d: ([d.real(shape := d.shape(2, 2)), d.chance(shape)], {}),
     "binary_cross_entropy": _loss(lambda d, shape: [d.chance(shape), d.chance(shape)]),
     "binary_cross_entropy_with_logits": _loss(lambda d, shape: [d.real(shape), d.chance(shape)]),
     "matmul": lambda d: (d.broadcast(d.real, d.real, signature="(m,k),(k,n)->(m,n)"), {}),
@@ -201,6 +210,7 @@ EXAMPLES = {
     "assign": _assign,
     "scatter": _scatter,
     "concatenate": _concatenate,
+    "stack": _stack,
     "transpose": _transpose,
     "reshape": _reshape,
     "broadcast": _broadcast,

@@ -13,6 +13,7 @@ import tinygrad_mlp as torch
 from tinygrad_mlp import kernels
 from tinygrad_mlp.autograd import GradcheckError, gradcheck, gradgradcheck
 from tinygrad_mlp.core.apply import apply
+from tinygrad_mlp.engine.box import innermost
 from tinygrad_mlp.engine.memory import arrays_kept_by
 from tinygrad_mlp.kernels.registry import KERNELS, SHAPE_ONLY
 
@@ -57,7 +58,7 @@ def test_the_checker_rejects_a_wrong_rule():
 
 def test_the_checker_rejects_a_rule_that_is_right_to_first_order_only():
     def forgetful(x):
-        slope = np.cos(getattr(x, "value", x))
+        slope = np.cos(innermost(x))
         return np.sin(x), (lambda g: g * slope,)
 
     assert check(gradcheck, forgetful, [np.array([0.3, 1.0])], {})
@@ -89,11 +90,11 @@ def test_laws(name, data):
 
     g = frozen(np.full(value.shape, 0.7))
     for operand, rule in zip(operands, rules, strict=False):
-        kept, share = list(arrays_kept_by(rule)), np.asarray(rule(g))
-        assert share.dtype == np.float32
-        assert np.broadcast_shapes(share.shape, operand.shape) == share.shape
-        assert np.array_equal(share, np.asarray(rule(g))), "a rule changed what it keeps"
-        assert not any(np.shares_memory(share, x) for x in [*kept, *operands, value])
+        kept, contribution = list(arrays_kept_by(rule)), np.asarray(rule(g))
+        assert contribution.dtype == np.float32
+        assert np.broadcast_shapes(contribution.shape, operand.shape) == contribution.shape
+        assert np.array_equal(contribution, np.asarray(rule(g))), "a rule changed what it keeps"
+        assert not any(np.shares_memory(contribution, x) for x in [*kept, *operands, value])
         assert not (kernel in SHAPE_ONLY and kept)
 
 

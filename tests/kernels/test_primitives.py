@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from tinygrad_mlp.kernels import primitives, shortcuts
+from tinygrad_mlp.kernels import primitives, safeguards
 
 
-@pytest.fixture(params=[(3, 7), (300, 70), (300, 910)], ids=["short", "long", "shared out"])
+@pytest.fixture(params=[(3, 7), (300, 70), (300, 910)], ids=["short", "long", "wide"])
 def shape(request):
     return request.param
 
@@ -21,35 +21,17 @@ def x(request, shape):
 
 def test_masked(x):
     keep = np.random.default_rng(1).random(x.shape) < 0.5
-    np.testing.assert_array_equal(primitives.masked(x, keep), np.where(keep, x, 0), strict=True)
+    np.testing.assert_array_equal(safeguards.masked(x, keep), np.where(keep, x, 0), strict=True)
 
 
-ARGUMENTS = {
-    "positive_part": lambda x: [()],
-    "sum_rows": lambda x: [()],
-    "average": lambda x: [((0,),), ((1,),), ((0, 1),)],
-    "average_product": lambda x: [(np.abs(x), axes) for axes in ((0,), (1,), (0, 1))],
-    "spread": lambda x: [(x.shape,), ((2, *x.shape),)],
-    "gathered": lambda x: [((np.array([[0, -1, 0]]),),), ((x[:, 0] > 0,),), ((..., np.arange(2)),)],
-    "clipped": lambda x: [(1.5,)],
-    "peak": lambda x: [(0,), (1,)],
-    "one_hot": lambda x: [(np.arange(len(x)) % x.shape[1],)],
-    "pick": lambda x: [(np.arange(len(x)) % x.shape[1],)],
-}
-
-
-@pytest.mark.parametrize("name", [k for k, f in vars(shortcuts).items() if hasattr(f, "plain")])
-def test_a_shortcut_equals_its_plain_form(name, x):
-    function = getattr(shortcuts, name)
+@pytest.mark.parametrize("axes", [(), (0,), (1,), (0, 1)])
+def test_total_is_a_sum_in_any_layout(x, axes):
     for array in (x, x[1:], x[1:].T, x[1:, ::2], np.broadcast_to(x[1], x.shape)):
-        for rest in ARGUMENTS[name](array):
-            with np.errstate(all="ignore"):
-                got, expected = function(array, *rest), function.plain(array, *rest)
-            np.testing.assert_allclose(got, expected, 1e-5, 1e-3, strict=True)
-
-
-def test_positive_part_keeps_the_layout(x):
-    assert shortcuts.positive_part(x.T).strides == x.T.strides
+        with np.errstate(all="ignore"):
+            expected = array.astype(float).sum(axes).astype(x.dtype)
+            np.testing.assert_allclose(
+                safeguards.total(array, axes), expected, 1e-5, 1e-3, strict=True
+            )
 
 
 def test_normal_cdf(x):

@@ -15,13 +15,11 @@ BOTH = "Functions that are also methods"
 
 
 def public(owner):
-    names = getattr(owner, "__all__", None) or [name for name in dir(owner) if name[0] != "_"]
+    names = [name for name in dir(owner) if name[0] != "_"]
+    names = names if owner is torch else getattr(owner, "__all__", names)
     if isinstance(owner, ModuleType) and not hasattr(owner, "__all__") and owner is not torch:
         names = [n for n in names if getattr(vars(owner)[n], "__module__", "") == owner.__name__]
-    return {n for n in names if not isinstance(getattr(owner, n), ModuleType)} - {
-        "Any",
-        "TYPE_CHECKING",
-    }
+    return {n for n in names if not isinstance(getattr(owner, n), ModuleType)} - {"compile_step"}
 
 
 def listed(section):

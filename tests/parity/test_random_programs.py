@@ -25,7 +25,10 @@ def differs(program):
 
 @pytest.mark.parametrize(
     "sabotage",
-    [(guards, "changed", lambda *_, **__: False), (views, "current_node", lambda view: view._node)],
+    [
+        (guards, "changed", lambda *_, **__: False),
+        (views.Viewing, "_refresh", lambda view: view._node),
+    ],
     ids=["edits go unnoticed", "views do not follow their base"],
 )
 def test_the_programs_expose_a_broken_guard(monkeypatch, sabotage):

@@ -1,6 +1,5 @@
 """Finding the operation that first made a NaN or an inf."""
 
-import inspect
 import linecache
 from collections.abc import Iterable
 from typing import Any
@@ -9,8 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..core.errors import users_frame
-from ..engine.backward import backward
-from ..engine.lifted import Lifted
+from ..engine.box import innermost
 from ..engine.modes import Observer, this_thread
 from ..engine.node import Node
 from ..kernels.registry import Array, Kernel
@@ -22,7 +20,7 @@ def _worst(things: Iterable[Any]) -> int:
     """0 if all values are finite, 1 if there is an inf, and 2 if there is a NaN."""
     worst = 0
     for x in things:
-        array = np.asarray(x.value if type(x) in (Lifted, Node) else x)
+        array = np.asarray(innermost(x.value if type(x) is Node else x))
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             worst = max(worst, 2 if np.isnan(array).any() else 1)
     return worst
@@ -33,17 +31,12 @@ _WORDS = ("", "inf", "nan")
 
 def _quote(place: tuple[str, int] | None) -> str:
     if place is None:
-        return "That operation ran before detection began. Include the forward pass to see where."
+        return (
+            "That operation is part of a gradient, or ran before detection began. Include the "
+            "forward pass to see where."
+        )
     source = linecache.getline(*place).strip()
     return f'That operation comes from\n  File "{place[0]}", line {place[1]}\n    {source}'
-
-
-def _inside_a_rule() -> bool:
-    """Under create_graph rules run kernels too. What counts there is the rule's result."""
-    frame, last = inspect.currentframe(), users_frame()
-    while frame is not None and frame is not last and frame.f_code is not backward.__code__:
-        frame = frame.f_back
-    return frame is not last
 
 
 class _Detector:
@@ -60,16 +53,16 @@ class _Detector:
         if node is not None:
             _made_at[node] = place
         made = _worst([value])
-        if made and made > _worst(inputs) and not _inside_a_rule():
+        if made and made > _worst(inputs):
             raise RuntimeError(
                 f"{kernel.__name__} returned {_WORDS[made]} values in the forward pass. "
                 + _quote(place)
             )
 
-    def backward(self, node: Any, grad: Array, position: int, share: Array) -> None:
+    def backward(self, node: Any, grad: Array, position: int, contribution: Array) -> None:
         if self.outer is not None:
-            self.outer.backward(node, grad, position, share)
-        made = _worst([share])
+            self.outer.backward(node, grad, position, contribution)
+        made = _worst([contribution])
         if made and made > _worst([grad]):
             given = _worst(x for x in node.operands if not isinstance(x, float))
             hint = f"Its input already held {_WORDS[given]}: check the data and the weights. "

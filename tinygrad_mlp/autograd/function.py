@@ -6,23 +6,28 @@ backward run once, with all their gradients.
 """
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from ..core import inplace, views
-from ..core.apply import apply, cast, require_tensor, wrap
+from ..core import inplace
+from ..core.apply import apply
 from ..core.creation import zeros
 from ..core.errors import ShapeError
 from ..core.grad_mode import enable_grad, grad_mode, no_grad
 from ..core.gradients import to_engine, to_tensor
+from ..core.operands import cast, require_tensor
+from ..core.seam import without_old_tangents, wrap
 from ..core.tensor import Tensor
 from ..engine import memory
+from ..engine.batched import NO_SINGLE_VALUE
+from ..engine.box import levels_of
 from ..engine.guards import EDITED
 from ..engine.lifted import Lifted
 from ..engine.modes import this_thread
-from ..engine.node import Node
+from ..engine.node import Node, tick
 from ..kernels.registry import Array, Kernel, Result, Rule
 
 
@@ -79,8 +84,18 @@ class Function:
         mode = this_thread.mode
         if mode.tracer is not None:
             mode.tracer.refuse("it uses a custom autograd.Function")
+        levels = [levels_of(x._array) for x in arguments if isinstance(x, Tensor)]
+        if any(level.size is None for level in frozenset().union(*levels) & {*mode.levels}):
+            raise NotImplementedError(
+                f"{cls.__name__} is an autograd.Function, which forward mode cannot go through. "
+                "Use reverse mode, or write it as a kernel."
+            )
+        arguments = tuple(
+            [without_old_tangents(x) if isinstance(x, Tensor) else x for x in arguments]
+        )
         call = _Call(cls, arguments)
-        result = call.forward(arguments)
+        with _naming(cls.__name__):
+            result = call.forward(arguments)
         outputs = _listed(result)
         given = [x.detach() if isinstance(x, Tensor) else x for x in outputs]
         if mode.grad_enabled and any(call.ctx.needs_input_grad) and call.places:
@@ -91,6 +106,16 @@ class Function:
                 given[place] = inplace.continue_as(output, given[place])
         call.save(arguments, outputs)
         return tuple(given) if isinstance(result, tuple) else given[0]
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if error.args != (NO_SINGLE_VALUE,):
+            raise
+        raise NotImplementedError(f"The Function {name} cannot be vectorised. {error}") from None
 
 
 def _listed(result: Any) -> tuple[Any, ...]:
@@ -154,14 +179,12 @@ class _Call:
 
     def as_kernel(self, arguments: tuple[Any, ...], computed: list[Result]) -> Kernel:
         """A kernel of the tensor arguments. Its first answer is the one already computed."""
-        function, first = self.function, weakref.proxy(self)
+        function = self.function
         template = [Tensor if isinstance(x, Tensor) else x for x in arguments]
 
         def kernel(*arrays: Array) -> Result:
             if computed:
                 return computed.pop()
-            if any(type(x) is Lifted for x in arrays):  # create_graph needs only the rules
-                return None, first.rules()
             tensors = (wrap(np.array(array)) for array in arrays)
             again = tuple([next(tensors) if x is Tensor else x for x in template])
             call = _Call(function, again)
@@ -172,6 +195,8 @@ class _Call:
 
         kernel.__name__ = kernel.__qualname__ = self.name
         kernel.__doc__ = function.__doc__
+        positions = [i for i, x in enumerate(template) if x is Tensor]
+        vars(kernel).update(function=function, positions=positions, call=weakref.proxy(self))
         return kernel
 
     def save(self, arguments: tuple[Any, ...], outputs: tuple[Any, ...]) -> None:
@@ -184,13 +209,13 @@ class _Call:
             elif ranks and (not _among(x, arguments) or _among(x, ctx._dirty)):
                 ctx._saved.append(self.restorer(x._array, None, ranks[0]))
             else:
-                ctx._saved.append(self.restorer(x._array, views.current_node(x), None))
+                ctx._saved.append(self.restorer(x._array, x._refresh(), None))
         ctx._to_save = ctx._constant = ctx._dirty = ()
 
     def restorer(self, array: Array, node: Node | None, rank: int | None) -> Callable[[], Tensor]:
-        call, time = weakref.proxy(self), memory.tick()
+        call, time = weakref.proxy(self), tick()
 
-        def restore() -> Tensor:
+        def restore() -> Any:
             if memory.changed(array, since=time):
                 raise RuntimeError(EDITED.format(shape=array.shape, name=f"{call.name}Backward"))
             return wrap(array, node if rank is None else call.node_of_output(rank))
@@ -212,50 +237,55 @@ class _Call:
         latest: dict[str, Any] = {}
 
         def rule_for(position: int) -> Rule:
-            def rule(g: Array) -> Array:
+            def rule(g: Array) -> Any:
                 if latest.get("g") is not g:
-                    latest.update(g=g, shares=self.backward(g))
-                return latest["shares"][position]
+                    latest.update(g=g, contributions=self.backward(g))
+                return latest["contributions"][position]
 
             return rule
 
         return [rule_for(position) for position, x in enumerate(self.inputs) if x is not None]
 
-    def backward(self, g: Array) -> list[Array]:
+    def backward(self, g: Any) -> list[Any]:
         if not hasattr(self.function, "backward"):
             raise NotImplementedError(f"{self.name} needs a static backward(ctx, grad) method.")
         lifted = type(g) is Lifted
-        with grad_mode(lifted):
+        with grad_mode(lifted), _naming(self.name):
             given = dict(zip(self.places, self.cut(to_tensor(g)), strict=True))
             grads = [
                 given[place] if place in given else x and zeros(x[0], dtype=x[1])
                 for place, x in enumerate(self.outputs)
             ]
-            shares = _listed(self.function.backward(self.ctx, *grads))
+            contributions = _listed(self.function.backward(self.ctx, *grads))
             count = len(self.inputs)
-            if len(shares) < count or any(extra is not None for extra in shares[count:]):
+            if len(contributions) < count or any(
+                extra is not None for extra in contributions[count:]
+            ):
                 raise RuntimeError(
-                    f"{self.name}.backward returned {len(shares)} gradients, but forward took "
-                    f"{count} arguments. Return one for each, in order, and None where it has none."
+                    f"{self.name}.backward returned {len(contributions)} gradients, but forward "
+                    f"took {count} arguments. Return one for each, in order, and None where it has "
+                    "none."
                 )
             return [
-                None if share is None else to_engine(self.checked(share, position), lifted)
-                for position, share in enumerate(shares[:count])
+                None
+                if contribution is None
+                else to_engine(self.checked(contribution, position), lifted)
+                for position, contribution in enumerate(contributions[:count])
             ]
 
-    def checked(self, share: Any, position: int) -> Tensor:
+    def checked(self, contribution: Any, position: int) -> Any:
         outline, what = self.inputs[position], f"Gradient {position} from {self.name}.backward"
         if outline is None:
             raise RuntimeError(f"{what} must be None, as that argument is not a tensor.")
-        require_tensor(share, what)
-        shape, got = outline[0], share._array.shape
+        require_tensor(contribution, what)
+        shape, got = outline[0], contribution._array.shape
         pairs = zip(shape[::-1], got[::-1], strict=False)
         if len(got) < len(shape) or any(want not in (1, have) for want, have in pairs):
             raise ShapeError(
                 f"{what} has shape {got}, but that argument has shape {shape}. Are the gradients "
                 "in the order of forward's arguments?"
             )
-        return cast(share, outline[1].numpy)
+        return cast(contribution, outline[1].numpy)
 
 
 def _is_float(x: Any) -> bool:

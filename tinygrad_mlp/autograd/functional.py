@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core.apply import require_tensor
 from ..core.creation import zeros_like
 from ..core.functions import stack
 from ..core.grad_mode import enable_grad
+from ..core.operands import require_tensor
 from ..core.tensor import Tensor
 from .grad import as_tuple, grad
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..core import gradients
-from ..core.apply import require_tensor
 from ..core.creation import zeros_like
+from ..core.operands import require_tensor
 from ..core.tensor import Tensor
 
 Tensors = Tensor | Iterable[Tensor]
@@ -57,19 +57,18 @@ def grad(
         raise ValueError("grad() needs at least one input, and computes for its inputs only.")
     for x in inputs:
         require_tensor(x, "grad")
-    nodes = [gradients.node_of(x, "differentiate with respect to") for x in inputs]
-    found = gradients.differentiate(
-        _with_seeds(outputs, grad_outputs), set(nodes), retain_graph, create_graph
+    found = gradients.gradients(
+        _with_seeds(outputs, grad_outputs), inputs, retain_graph, create_graph
     )
-    for position, (x, node) in enumerate(zip(inputs, nodes, strict=True)):
-        if node not in found and materialize_grads:
-            found[node] = zeros_like(x, requires_grad=create_graph)
-        elif node not in found and not allow_unused:
+    for position, x in enumerate(inputs):
+        if found[position] is None and materialize_grads:
+            found[position] = zeros_like(x, requires_grad=create_graph)
+        elif found[position] is None and not allow_unused:
             raise RuntimeError(
                 f"Input {position} was not used to compute the outputs. Was it sliced or reshaped "
                 "after they were computed? If this is expected, pass allow_unused=True."
             )
-    return tuple(found.get(node) for node in nodes)
+    return tuple(found)
 
 
 def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:

@@ -33,7 +33,7 @@ def _colours(path: Path) -> Array:
     pixels = np.asarray(image, np.float32) / 255
     colours, opacity = pixels[..., :3], pixels[..., 3:]
     is_dark = (colours * opacity).mean() < opacity.mean() / 2
-    return colours * opacity + is_dark * (1 - opacity)
+    return np.asarray(colours * opacity + is_dark * (1 - opacity))
 
 
 def _as_digit(colours: Array, side: int) -> Array:
@@ -45,7 +45,7 @@ def _as_digit(colours: Array, side: int) -> Array:
     ink = _widened(ink[box])
     digit = _placed(ink, round(DIGIT_BOX * side), side)
     shift = np.round(side // 2 - np.array(ndimage.center_of_mass(digit)))
-    return ndimage.shift(digit, shift, order=0)
+    return np.asarray(ndimage.shift(digit, shift, order=0))
 
 
 def _as_garment(colours: Array, side: int) -> Array:
@@ -69,7 +69,7 @@ def _inside(colours: Array, shape: Array) -> Array:
     depth = ndimage.distance_transform_edt(np.pad(shape, 1))[1:-1, 1:-1]
     is_inside = depth > 0.1 * depth.max() + 1
     _, nearest = ndimage.distance_transform_edt(~is_inside, return_indices=True)
-    return colours[*nearest][_bounds(is_inside)]
+    return np.asarray(colours[*nearest][_bounds(is_inside)])
 
 
 def _border(pixels: Array) -> Array:
@@ -95,7 +95,7 @@ def _paper(colours: Array) -> Array:
         is_paper = distances <= max(FAINTEST, 0.15 * distances.max(), np.quantile(distances, 0.2))
         weights = np.linalg.lstsq(few_terms[is_paper], few[is_paper], rcond=0.02)[0]
         fitted = few_terms @ weights
-    return terms @ weights
+    return np.asarray(terms @ weights)
 
 
 def _ink(colours: Array, paper: Array, faint: float = 0.2) -> Array:
@@ -111,7 +111,7 @@ def _ink(colours: Array, paper: Array, faint: float = 0.2) -> Array:
     if is_kept.sum() > MOST_MARKS:
         raise ValueError("it is blank but for many scattered marks. Crop it to one figure")
     ink *= ndimage.binary_dilation(is_kept[marks], iterations=2)
-    return ink / ink.max()
+    return np.asarray(ink / ink.max())
 
 
 def _bounds(mask: Array) -> tuple[slice, slice]:
@@ -126,7 +126,7 @@ def _widened(ink: Array) -> Array:
     missing = round((STROKE * max(ink.shape) - 2 * stroke.sum() / outline) / 2)
     if missing < 1 or max(ink.shape) < 28:
         return ink
-    return ndimage.distance_transform_edt(~np.pad(stroke, missing)) <= missing
+    return np.asarray(ndimage.distance_transform_edt(~np.pad(stroke, missing)) <= missing)
 
 
 def _placed(ink: Array, box: int, side: int) -> Array:

@@ -4,23 +4,28 @@ import copy
 import importlib
 import inspect
 import math
+import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 from typing import Any, Literal
 
-from ..core.apply import require_tensor, wrap
+from ..core.operands import require_tensor
 from ..core.random import default_generator
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, wrap
+from ..engine.memory import note_writes
+from ..engine.node import Node, ancestors
+from ..kernels.registry import SHAPE_ONLY, Array, Result
 from ..nn.utils import clip_grad_norm_
 from ..optim.optimizer import Optimizer
 from ..optim.packs import Pack, make_packs
-from .graph import Graph
-from .operations import Operation
-from .plan import Plan, Program, has_formula
-from .recorder import Recorder
-from .traced import Untraceable
+from .backends.runner import Runner
+from .capture.assembly import Assembly
+from .capture.operations import Operation, Slot
+from .capture.recorder import Recorder, Tree
+from .capture.traced import Traced
+from .plan import Plan, has_formula, owners_of
 
 MAX_PROGRAMS = 32  # past either limit, a step forgets everything and starts again
 MAX_REMEMBERED_OPERATIONS = 20_000
@@ -47,6 +52,8 @@ def compile_step(
     loss.backward()
     nn.utils.clip_grad_norm_(the optimizer's parameters, clip_norm)  # if given
     optimizer.step()
+
+    An optimizer that needs a closure, as LBFGS does, gets all but the last line as that closure.
     """
     if not callable(loss_fn) or not isinstance(optimizer, Optimizer):
         raise TypeError(
@@ -62,6 +69,9 @@ def compile_step(
         if backend == "numba":
             raise ImportError(f"Numba is not installed. {advice}")
         _say_once(f"Numba is not installed, so compiled steps run as NumPy. {advice}")
+        backend = "numpy"
+    if backend != "numpy" and importlib.import_module("numba").config.DISABLE_JIT:
+        _say_once("NUMBA_DISABLE_JIT is set, so compiled steps run as NumPy.")
         backend = "numpy"
     return CompiledStep(loss_fn, optimizer, clip_norm, backend != "numpy")
 
@@ -86,30 +96,39 @@ class CompiledStep:
     ) -> None:
         self.loss_fn, self.optimizer, self.clip_norm = loss_fn, optimizer, clip_norm
         self.ran_as: str | None = None
+        closure = inspect.signature(optimizer.step).parameters.get("closure")
+        self._needs_closure = closure is not None and closure.default is closure.empty
         self._native, self._is_first = native, True
+        self._lock = threading.RLock()  # a program has one workspace
         self._last_call: tuple[Any, Any] | None = None
         self._warned: set[str] = set()
         self._forget()
 
     def _forget(self) -> None:
-        self._root, self._operations = Operation(), 0
-        self._plans: dict[Any, Plan] = {}
-        self._programs: dict[Any, Program] = {}
+        self._tree = Tree()
+        self._paths: dict[Any, _Path] = {}
+        self._programs: dict[Any, Runner] = {}
 
     def __call__(self, *arguments: Any, **options: Any) -> Tensor:
-        if self._operations > MAX_REMEMBERED_OPERATIONS or len(self._programs) >= MAX_PROGRAMS:
+        with self._lock:
+            self._last_call = arguments, options
+            if self._needs_closure:
+                return self.optimizer.step(lambda: self._take(arguments, options))  # type: ignore[no-any-return]
+            return self._take(arguments, options)
+
+    def _take(self, arguments: Any, options: Any) -> Tensor:
+        if self._tree.size > MAX_REMEMBERED_OPERATIONS or len(self._programs) >= MAX_PROGRAMS:
             self._forget()
-        self._last_call = arguments, options
         self.optimizer.zero_grad()
-        recorder = Recorder(self._root)
-        try:
-            loss = recorder.record(self.loss_fn, arguments, options)
-        finally:
-            self._operations += recorder.added
+        recorder = Recorder(self._tree)
+        loss = recorder.record(self.loss_fn, arguments, options)
         if recorder.why_eager is None:
-            result = self._run(recorder, loss)
-            if result is not None:
-                return result
+            try:
+                if (result := self._run(recorder, loss)) is not None:
+                    return result
+            except BaseException:
+                recorder.abandon()
+                raise
         if recorder.why_eager is None:  # a check on values failed, and eager mode can say which
             recorder.abandon()
             return self._finish_eagerly(self.loss_fn(*arguments, **options))
@@ -117,7 +136,7 @@ class CompiledStep:
         if recorder.why_eager not in self._warned:
             self._warned.add(recorder.why_eager)
             message = f"This step runs eagerly, at the usual speed, because {recorder.why_eager}."
-            warnings.warn(message, SlowStepWarning, stacklevel=2)
+            warnings.warn(message, SlowStepWarning, stacklevel=3)
         return loss
 
     def _finish_eagerly(self, loss: Tensor) -> Tensor:
@@ -131,63 +150,86 @@ class CompiledStep:
         if self.clip_norm is not None:
             params = [p for group in self.optimizer.param_groups for p in group["params"]]
             clip_grad_norm_(params, self.clip_norm)
-        self.optimizer.step()
+        if not self._needs_closure:
+            self.optimizer.step()
 
-    def _run(self, recorder: Recorder, loss: Tensor) -> Tensor | None:
-        optimizer, end, last = self.optimizer, recorder.position, recorder.source_of(loss)
-        plan = self._plans.get((end, last))
-        if plan is None or not plan.fits(recorder.given, optimizer):
-            packer = optimizer.packs if has_formula(optimizer) else None
-            plan = self._plans[end, last] = Plan(end, last, recorder.given, optimizer, packer)
-        if not recorder.accepts(plan.leaves):
-            return None
+    def _run(self, recorder: Recorder, loss: Any) -> Tensor | None:
+        optimizer, where = self.optimizer, (recorder.position, loss._array)
+        path = self._paths.get(where) or self._paths.setdefault(where, _Path(*where))
+        owners = owners_of(recorder.nodes, path.leaves)
+        if path.plan is None or not path.plan.fits(owners, optimizer):
+            path.plan = Plan(owners, optimizer, optimizer.packs if has_formula(optimizer) else None)
+        plan, kept = path.plan, [x for x in recorder.waiting() if x is not loss]
+        for node in recorder.nodes:
+            if node is not None and node.hooks:
+                recorder.refuse("a tensor from outside has a hook")
+                return None
+        written = [*recorder.written.values()]
+        if kept:  # loss_fn has put them somewhere, such as in a list, so they need values too
+            if not all(_may_keep(x._array) for x in kept):
+                recorder.refuse(_KEEPS_A_VIEW)
+                return None
+            kept = [x for x in kept if not recorder.is_written(x)]
 
-        # Tensors that loss_fn has put somewhere, such as in a list, need their values too.
-        kept = recorder.still_wanted(loss)
         settings, numbers, fixed = plan.settings(optimizer)
-        clips = self.clip_norm is not None and bool(plan.packs)
-        key = (end, last, plan.layout, fixed, clips, *[x._array for x in kept])
-        program = self._programs.get(key)
-        if program is None:
+        if clips := self.clip_norm is not None and bool(plan.packs):
+            numbers.append(float(self.clip_norm or 0))
+        key = (path, plan.layout, fixed, clips, *[x._array for x in kept])
+        targets = []
+        for _, array, slot in written:
+            key += ((slot, array.strides),)
+            targets.append(array)
+        runner = self._programs.get(key)
+        if runner is None:
             try:
-                graph = self._graph(recorder, loss, kept, plan, settings)
-            except Untraceable as error:
-                recorder.refuse(str(error))
+                program = self._assemble(recorder, path, kept, plan, settings).program()
+            except Exception as error:  # eager mode will do it, or say properly what is wrong
+                recorder.refuse(f"of {error!r}")
                 return None
             wait = 0 if self._is_first else CALLS_UNTIL_NATIVE
-            program = self._programs[key] = Program(graph, wait if self._native else math.inf)
+            runner = self._programs[key] = Runner(program, wait if self._native else math.inf)
             self._is_first = False
 
-        if clips:
-            numbers.append(float(self.clip_norm or 0))
-        results = program.run(recorder.values + plan.state + numbers)
+        results = runner([*recorder.values, *targets, *plan.state, *numbers])
         if results is None:
             return None
-        self.ran_as = program.backend
-        recorder.deliver(kept, results[1:])
-        plan.finish(program, results[1 + len(kept) :], optimizer)
+        self.ran_as = runner.backend
+        is_written = written and recorder.is_written(loss)
+        if written:
+            recorder.restore_written()
+            note_writes(*targets)
+        for x, array in zip(kept, results[1:]):  # noqa: B905
+            x._array, x._node, x._base = array, path.node_after(x._array, array), None
+        reused = runner if runner.backend == "numba" else None
+        plan.finish(owners, results[1 + len(kept) :], reused, optimizer)
         if not plan.packs:
             self._clip_and_step()
-        if loss._array is not last:
+        if is_written:
             return wrap(results[0])
-        loss._array, loss._node = results[0], None
-        return loss
+        loss._array, loss._node, loss._base = results[0], None, None
+        return loss  # type: ignore[no-any-return]
 
-    def _graph(
-        self, recorder: Recorder, loss: Tensor, kept: list[Tensor], plan: Plan, settings: Any
-    ) -> Graph:
-        formula = self.optimizer.update if plan.packs else None
-        last, clips = recorder.source_of(loss), self.clip_norm is not None
-        others = [x._array for x in kept]
-        return Graph(recorder.position, last, others, plan.updates, settings, formula, clips)
+    def _assemble(
+        self, recorder: Recorder, path: "_Path", kept: list[Any], plan: Plan, settings: Any
+    ) -> Assembly:
+        end, written = recorder.position, [slot for _, _, slot in recorder.written.values()]
+        leaves = [end.inputs[path.leaves[i]] for i in plan.wanted]
+        assembly = Assembly(recorder.tree.tape, end.inputs)
+        assembly.add_forward(end, [path.loss, *[x._array for x in kept]], written)
+        assembly.add_backward(path.loss, leaves)
+        if plan.packs:
+            parameters = {place: leaves[place].traced.value for place in plan.trained}
+            clips = self.clip_norm is not None
+            assembly.add_update(parameters, plan.updates, settings, self.optimizer.update, clips)
+        return assembly
 
     def source(self, *arguments: Any, **options: Any) -> str:
         """The next step as a stand-alone NumPy program, data included. No step is taken.
 
         The arguments are those for loss_fn; by default, those of the latest call.
         """
-        from .names import Names
-        from .textbook import write
+        from .printing.listing import write
+        from .printing.names import Names
 
         if not arguments and not options:
             arguments, options = self._last_call or ((), {})
@@ -195,24 +237,25 @@ class CompiledStep:
             call = inspect.signature(self.loss_fn).bind(*arguments, **options).arguments
         except TypeError:
             raise TypeError("Take a step first, or give source() a batch: source(x, y).") from None
-        if not has_formula(self.optimizer):
-            raise RuntimeError("Only the built-in optimizers can be printed. Use SGD or Adam.")
 
-        stream = copy.deepcopy(vars(default_generator))  # the step itself must get the same masks
-        recorder = Recorder(Operation(), rehearsal=True)
+        stream = default_generator.get_state()  # the step itself must get the same masks
+        recorder = Recorder(Tree(), rehearsal=True)
         try:
-            loss = recorder.record(self.loss_fn, arguments, options)
-            last = recorder.source_of(loss)
-            plan = Plan(recorder.position, last, recorder.given, self.optimizer, self._copied_packs)
-            recorder.accepts(plan.leaves)
+            loss: Any = recorder.record(self.loss_fn, arguments, options)
+            path = _Path(recorder.position, loss._array)
+            packer = self._copied_packs if has_formula(self.optimizer) else None
+            plan = Plan(owners_of(recorder.nodes, path.leaves), self.optimizer, packer)
             settings, numbers, _ = plan.settings(self.optimizer)
-            graph = self._graph(recorder, loss, [], plan, settings)
+            assembly = self._assemble(recorder, path, [], plan, settings)
             numbers += [] if self.clip_norm is None or not plan.packs else [float(self.clip_norm)]
-            names = Names(graph, recorder.given, self.loss_fn, call)
-            return write(graph, names, recorder.values + plan.state + numbers)
+            targets = [array for _, array, _ in recorder.written.values()]
+            values = [*recorder.values, *targets, *plan.state, *numbers]
+            recorder.restore_written()
+            program = assembly.program()
+            names = Names(program, assembly.roles, recorder, targets, self.loss_fn, call)
+            return write(program, names, values)
         finally:
-            vars(default_generator).clear()
-            vars(default_generator).update(stream)
+            default_generator.set_state(stream)
             recorder.abandon()
 
     def _copied_packs(self, index: int, params: list[Tensor]) -> list[Pack]:
@@ -220,3 +263,38 @@ class CompiledStep:
         state = defaultdict(dict, {p: copy.deepcopy(optimizer.state.get(p, {})) for p in params})
         slots = optimizer.slots(optimizer.param_groups[index])
         return make_packs(params, state, slots, optimizer.counts_steps)
+
+
+_KEEPS_A_VIEW = "it keeps a new leaf, or a view of a weight. Keep its `.detach().clone()`"
+
+
+class _Path:
+    """One recorded sequence, with its loss."""
+
+    def __init__(self, end: Operation, loss: Any) -> None:
+        self.loss = loss
+        self.plan: Plan | None = None
+        self._used_up = set(ancestors([loss.node]))
+        first = {x.node: i for i, x in reversed(list(enumerate(end.inputs)))}
+        self.leaves = sorted(i for node, i in first.items() if node in self._used_up)
+        self._is_whole = cache(self._outlives_backward)
+
+    def _outlives_backward(self, node: Node) -> bool:
+        return node not in self._used_up or all(
+            x.kernel is None or x.kernel in SHAPE_ONLY for x in ancestors([node])
+        )
+
+    def node_after(self, slot: Slot, array: Array) -> Node | None:
+        """A kept tensor has no graph. Where it would have one in eager mode, backward refuses."""
+        return Node(array, compiled_step) if slot.node and self._is_whole(slot.node) else None
+
+
+def _may_keep(slot: Slot) -> bool:
+    """Not if, in eager mode, the tensor would go on sharing memory, or get a `.grad`."""
+    is_leaf = slot.node is not None and slot.node.kernel is None
+    return not (is_leaf or slot.memory.position is not None or type(slot.traced) is not Traced)
+
+
+def compiled_step() -> Result:
+    """y = what a compiled step computed, and kept no graph of"""
+    raise NotImplementedError

@@ -1,1 +1,1 @@
-"""PyTorch's spelling for the kernels and the engine: Tensor and the functions around it."""
+"""Tensors. The lesson is `apply.py`; `tensor.py` shows how PyTorch's methods are added to it."""

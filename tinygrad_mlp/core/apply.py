@@ -1,179 +1,87 @@
-"""From tensors to a kernel and back: unwrap the arrays, run, record a node, wrap the result."""
+"""A tensor, in as few lines as will train a network.
 
-from __future__ import annotations
+With engine/node.py, engine/backward.py and a few kernels, this is a whole framework. `Tensor` is a
+subclass that adds PyTorch's methods and options, and its operations run through these same lines.
+"""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+import weakref
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..engine.modes import quiet, this_thread
-from ..engine.node import Node
-from ..kernels import elementwise
-from ..kernels.primitives import largest, smallest
+from ..engine.backward import send, walk
+from ..engine.node import Node, ancestors, record
+from ..kernels.arithmetic import add, multiply, subtract
+from ..kernels.linalg import matmul
 from ..kernels.registry import Array, Kernel
-from . import (
-    dtypes,
-    tensor as _tensor,  # the two modules need each other
-    views,
-)
-from .errors import ShapeError
-
-if TYPE_CHECKING:
-    from .tensor import Tensor
-
-_new = object.__new__
-_ndarray = np.ndarray
-
-# Linux's allocator hands memory back to the system, and pays for every page again, until it has
-# seen a block this large freed. That made large operations up to four times as slow.
-np.empty(31 * 2**20, np.uint8)
 
 
-def wrap(array: Array, node: Node | None = None) -> Tensor:
-    """A tensor around this very array."""
-    tensor: Tensor = _new(_tensor.Tensor)
-    tensor._array = array
-    tensor._node = node
-    tensor._base = tensor._grad = None
-    return tensor
+class MinimalTensor:
+    """An array, the node that made it, and its gradient."""
+
+    __slots__ = ("__weakref__", "_array", "_grad", "_node")
+
+    def __init__(self, array: Array, node: Node | None = None) -> None:
+        self._array = array
+        self._node = node  # None if no gradient is needed
+        self._grad: Self | None = None
+
+    def requires_grad_(self) -> Self:
+        """Become a leaf, whose gradient backward() will find."""
+        self._node = Node(self._array)
+        self._node.owner = weakref.ref(self)
+        return self
+
+    @property
+    def grad(self) -> Self | None:
+        """The sum of the gradients that backward() has found for this tensor."""
+        return self._grad
+
+    def backward(self) -> None:
+        """Add the gradient of this tensor to the `.grad` of every leaf that it came from."""
+        assert self._node is not None, "This tensor came from nothing that needs a gradient."
+        seeds = {self._node: np.ones_like(self._array)}
+        for leaf, grad in walk(ancestors(seeds), seeds, send).items():
+            if leaf.owner and (tensor := leaf.owner()) is not None:
+                tensor._add_to_grad(type(self)(grad))
+
+    def _add_to_grad(self, grad: Self) -> None:
+        self._grad = grad if self._grad is None else self._grad + grad
+
+    def __add__(self, other: Any) -> Self:
+        return apply(add, self, other)
+
+    def __sub__(self, other: Any) -> Self:
+        return apply(subtract, self, other)
+
+    def __mul__(self, other: Any) -> Self:
+        return apply(multiply, self, other)
+
+    def __matmul__(self, other: Any) -> Self:
+        return apply(matmul, self, other)
+
+    def _operand(self) -> Node | Array:
+        """What the graph remembers of this tensor."""
+        return self._node or self._array
+
+    def _forward(self, kernel: Kernel, operands: list[Any], options: dict[str, Any]) -> Self:
+        result = record(kernel, operands, options)
+        return type(self)(result.value, result) if isinstance(result, Node) else type(self)(result)
 
 
-def apply(kernel: Kernel, *arguments: Any, **options: Any) -> Tensor:
-    """Every operation on tensors comes through here."""
-    mode = this_thread.mode
-    if mode.tracer is not None:
-        return mode.tracer.apply(kernel, arguments, options)  # type: ignore[no-any-return]
+T = TypeVar("T", bound=MinimalTensor)
 
-    inputs, operands, needs_grad = [], [], False
+
+def apply(kernel: Kernel, /, *arguments: T | Array | float | None, **options: Any) -> T:
+    """Run a kernel on tensors and numbers, and record it. Every operation comes through here."""
+    tensor = None
+    operands: list[Any] = []
     for x in arguments:
-        if isinstance(x, _tensor.Tensor):
-            node = x._node if x._base is None else views.current_node(x)
-            x = x._array
-            if node is not None:
-                node.value = x  # backward may have let go of it, or an edit moved it
-                inputs.append(x)
-                operands.append(node)
-                needs_grad = True
-                continue
-        inputs.append(x)
-        operands.append(x)
-
-    try:
-        value, rules = quiet().run(kernel, *inputs, **options)
-    except ValueError as error:
-        raise explain(kernel, inputs, options, error) from None
-    if type(value) is not _ndarray:
-        value = np.asarray(value)  # NumPy turns 0-d results into scalars
-
-    node = None
-    if needs_grad and rules and mode.grad_enabled:
-        node = Node(value, kernel, operands, options, rules, mode.scope)
-    if mode.observer is not None:
-        mode.observer.forward(kernel, inputs, value, node)
-    return wrap(value, node)
-
-
-def explain(kernel: Kernel, inputs: list[Array], options: Any, error: Exception) -> Exception:
-    """NumPy's complaint, with the name of the operation and the shapes that it was given."""
-    name = options.get("function", kernel).__name__
-    shapes = " and ".join(str(x.shape) for x in inputs if hasattr(x, "shape"))
-    if "could not be broadcast together" in str(error):
-        return ShapeError(
-            f"{name} cannot broadcast shapes {shapes}. Counting from the right, two lengths must "
-            "be equal or one of them 1; use reshape or unsqueeze to line them up."
-        )
-    return ShapeError(f"{name} cannot work on shape {shapes}: {str(error).strip(' .')}.")
-
-
-def constant(function: Callable[..., Array], *arguments: Any, **options: Any) -> Tensor:
-    """Apply a NumPy function through which no gradient flows."""
-    return apply(elementwise.no_gradient, *arguments, function=function, **options)
-
-
-def packed(x: Tensor) -> Tensor:
-    """Lay a fresh result out row by row where PyTorch does, so that the same views work on it."""
-    if not x._array.flags.c_contiguous:
-        x._array = np.ascontiguousarray(x._array)
-    return x
-
-
-def within(x: Tensor, low: float, high: float) -> bool:
-    """Whether low <= x <= high throughout. Checks on values ask here, where the compiler hears."""
-    array = x._array
-    if type(array) is not _ndarray:
-        return bool(this_thread.mode.tracer.assume_within(x, low, high))
-    if array.size == 0:
-        return True
-    # argmin and argmax cost a fraction of min and max on the small arrays that are usual here.
-    if array.size < 4096:
-        return bool(low <= array.item(array.argmin()) and array.item(array.argmax()) <= high)
-    return bool(low <= smallest(array, None) and largest(array, None) <= high)
-
-
-def require_tensor(x: Any, name: str) -> None:
-    if not isinstance(x, _tensor.Tensor):
-        raise TypeError(
-            f"{name} needs a Tensor, but got {type(x).__name__}. "
-            "Make one with torch.tensor(data) or torch.from_numpy(array)."
-        )
-
-
-def cast(x: Tensor, dtype: np.dtype[Any]) -> Tensor:
-    return x if x._array.dtype == dtype else copied(x, dtype)
-
-
-def copied(x: Tensor, dtype: np.dtype[Any]) -> Tensor:
-    if dtype.kind == "f":
-        copy = apply(elementwise.copy, x, dtype=dtype)
-    else:
-        copy = constant(as_dtype, x, dtype=dtype)
-    return copy if x._array.flags.writeable else packed(copy)  # expand() has no layout to keep
-
-
-def as_dtype(x: Array, dtype: np.dtype[Any]) -> Array:
-    return x.astype(dtype)
-
-
-def floating(x: Tensor) -> Tensor:
-    """x, or x as floats if it holds integers: for functions such as exp."""
-    return x if x._array.dtype.kind == "f" else cast(x, dtypes.to_numpy(None))
-
-
-def as_operand(x: Any) -> Any:
-    """A Tensor or a Python number, from whatever may stand beside an operator."""
-    if isinstance(x, np.generic):
-        x = x.item()
-    if isinstance(x, _tensor.Tensor | int | float):
-        return x
-    if isinstance(x, _ndarray) and x.dtype in dtypes.BY_NUMPY:
-        return wrap(np.array(x))  # a copy, because edits to the original could not be seen
-    raise TypeError(
-        f"A Tensor cannot be combined with {type(x).__name__}. Use a number, or torch.tensor(data)."
-    )
-
-
-def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, ...]:
-    """Two operands in the dtype that PyTorch would compute in."""
-    if isinstance(a, _tensor.Tensor):
-        dtype = a._array.dtype
-        if dtype.kind == "f":
-            if isinstance(b, _tensor.Tensor):
-                if b._array.dtype is dtype:
-                    return a, b
-            elif type(b) is float or type(b) is int:
-                return a, b
-        elif dtype.kind == "i" and type(b) is int and not to_float:
-            return a, b
-    return promote_all(a, b, to_float=to_float)
-
-
-def promote_all(*arguments: Any, to_float: bool = False) -> tuple[Any, ...]:
-    operands = [as_operand(x) for x in arguments]
-    dtype = dtypes.result_type(getattr(x, "_array", x) for x in operands)
-    if to_float and dtype.kind != "f":
-        dtype = dtypes.to_numpy(None)
-    if not any(isinstance(x, _tensor.Tensor) for x in operands):
-        operands[0] = wrap(np.array(operands[0], dtype))
-    number = {"f": float, "b": bool}.get(dtype.kind, int)
-    return tuple([cast(x, dtype) if isinstance(x, _tensor.Tensor) else number(x) for x in operands])
+        if isinstance(x, MinimalTensor):
+            tensor = x
+            operands.append(x._operand())
+        else:
+            operands.append(x)
+    if tensor is None:
+        raise TypeError("An operation needs a Tensor among its operands. Use torch.tensor(data).")
+    return tensor._forward(kernel, operands, options)

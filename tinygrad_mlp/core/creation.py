@@ -6,13 +6,18 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from ..engine import memory
+from ..engine.batched import Batched
+from ..engine.box import primal_of
 from ..kernels.registry import Array, Shape
-from . import arrays, dtypes, keys
-from .apply import as_operand, require_tensor, within, wrap
+from . import dims, dtypes, from_data
 from .devices import check_device
+from .dims import Sizes
 from .errors import refuse_out
-from .random import Generator, default_generator
-from .tensor import Sizes, Tensor
+from .methods import sampling
+from .operands import as_operand, cast, constant, require_tensor, within
+from .random import Generator, default_generator, drawn
+from .tensor import Tensor, wrap
 
 
 class Options(TypedDict, total=False):
@@ -24,12 +29,15 @@ class Options(TypedDict, total=False):
     pin_memory: bool
 
 
-def _finish(array: Array, options: Options) -> Tensor:
+def _finish(made: Array | Tensor, options: Options) -> Tensor:
+    if not options:
+        return made if isinstance(made, Tensor) else wrap(made)
     if unknown := options.keys() - Options.__annotations__.keys():
         refuse_out(options)
         raise TypeError(f"Got an unexpected keyword argument {unknown.pop()!r}.")
     check_device(options.get("device"))
-    result = wrap(array.astype(_dtype(options, array.dtype), copy=False))
+    result = made if isinstance(made, Tensor) else wrap(made)
+    result = cast(result, _dtype(options, result._array.dtype))
     return result.requires_grad_() if options.get("requires_grad") else result
 
 
@@ -38,7 +46,7 @@ def _dtype(options: Options, otherwise: Any = None) -> np.dtype[Any]:
 
 
 def _shape(sizes: tuple[Sizes, ...], size: Sizes | None = None) -> Shape:
-    return keys.shape(sizes, size, least=0)
+    return dims.shape(sizes, size, least=0)
 
 
 def _like(tensor: Tensor, options: Options) -> Options:
@@ -53,14 +61,15 @@ def _number(x: Any) -> Any:
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A copy of the data. Python floats become float32; arrays keep their dtype."""
-    return _finish(arrays.from_data(data, options.get("dtype")), options)
+    return _finish(from_data.from_data(data, options.get("dtype")), options)
 
 
 def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:
     """A tensor that shares the array's memory."""
     if not isinstance(array, np.ndarray):
         raise TypeError(f"from_numpy needs an ndarray, but got {type(array).__name__}.")
-    return wrap(arrays.supported(array).view(dtypes.BY_NUMPY[array.dtype].numpy, np.ndarray))
+    memory.note_lent(array)
+    return wrap(from_data.supported(array).view(dtypes.BY_NUMPY[array.dtype].numpy, np.ndarray))
 
 
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
@@ -80,7 +89,7 @@ class _TypedTensor(type):
     def __call__(cls, *data: Any) -> Tensor:
         if len(data) == 1 and isinstance(data[0], Tensor):
             return data[0].to(cls.dtype)[...]
-        return wrap(arrays.from_data_or_size(data, cls.dtype))
+        return wrap(from_data.from_data_or_size(data, cls.dtype))
 
     def __instancecheck__(cls, x: Any) -> bool:
         return isinstance(x, Tensor) and x.dtype is cls.dtype
@@ -94,14 +103,17 @@ BoolTensor = _TypedTensor("BoolTensor", (), {"dtype": dtypes.bool})
 
 
 def zeros(*sizes: Sizes, size: Sizes | None = None, **options: Unpack[Options]) -> Tensor:
+    """A tensor of zeros."""
     return _finish(np.zeros(_shape(sizes, size), _dtype(options)), options)
 
 
 def ones(*sizes: Sizes, size: Sizes | None = None, **options: Unpack[Options]) -> Tensor:
+    """A tensor of ones."""
     return _finish(np.ones(_shape(sizes, size), _dtype(options)), options)
 
 
 def full(size: Sizes, fill_value: Any, **options: Unpack[Options]) -> Tensor:
+    """A tensor with one value throughout."""
     value = _number(fill_value)
     return _finish(
         np.full(_shape((size,)), value, _dtype(options, dtypes.of_number(value))), options
@@ -109,16 +121,27 @@ def full(size: Sizes, fill_value: Any, **options: Unpack[Options]) -> Tensor:
 
 
 def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """Zeros in the shape and dtype of the input."""
     return full_like(input, 0, **options)
 
 
 def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
+    """Ones in the shape and dtype of the input."""
     return full_like(input, 1, **options)
 
 
 def full_like(input: Tensor, fill_value: Any, **options: Unpack[Options]) -> Tensor:
+    """One value, in the shape and dtype of the input."""
     options = _like(input, options)
-    return full(input.shape, fill_value, **options)
+    result = full(input.shape, fill_value, **options)
+    if not isinstance(primal_of(getattr(input._array, "traced", input._array)), Batched):
+        return result
+    return _finish(constant(_batched_like, result, input), options)
+
+
+def _batched_like(values: Array, like: Array) -> Array:
+    """Inside vmap, the values once for each sample, so that each can be edited."""
+    return np.where(like == like, values, values)
 
 
 # Leftover memory would make a forgotten initialisation a different bug on every run.
@@ -126,23 +149,27 @@ empty, empty_like = zeros, zeros_like
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+    """The identity matrix."""
     return _finish(np.eye(n, m, dtype=_dtype(options)), options)
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Unpack[Options]) -> Tensor:
+    """From start up to but without end, in steps."""
     start, end, step = map(_number, (0, start, step) if end is None else (start, end, step))
     if step == 0 or (end - start) / step < 0:
         raise RuntimeError(f"arange cannot get from {start} to {end} in steps of {step}.")
-    values = start + step * np.arange(math.ceil((end - start) / step))
+    values = start + step * np.arange(math.ceil((end - start) / step), dtype=np.int64)
     return _finish(values.astype(_dtype(options, dtypes.of_number(start + end + step))), options)
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Tensor:
+    """Evenly spaced values from start to end, both included."""
     values = np.linspace(_number(start), _number(end), steps)
     return _finish(values.astype(_dtype(options)), options)
 
 
 def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str = "ij") -> tuple[Tensor, ...]:
+    """For each vector, a grid that repeats it along the others' axes."""
     vectors: list[Any] = list(tensors[0] if isinstance(tensors[0], Sequence) else tensors)
     if indexing not in ("ij", "xy") or any(v.ndim > 1 for v in vectors):
         raise RuntimeError("meshgrid needs 1-d tensors, and indexing='ij' or 'xy'.")
@@ -160,8 +187,7 @@ def _draw(method: Any, shape: Shape, generator: Generator | None, options: Optio
     dtype = _dtype(options)
     if dtype.kind != "f":
         raise RuntimeError(f"rand and randn make floats, not {dtype}. For integers, use randint.")
-    values = method(generator or default_generator, math.prod(shape), dtype)
-    return _finish(values.reshape(shape), options)
+    return _finish(method(shape, dtype, generator), options)
 
 
 def rand(
@@ -171,7 +197,7 @@ def rand(
     **options: Unpack[Options],
 ) -> Tensor:
     """Uniform in [0, 1)."""
-    return _draw(Generator.uniform, _shape(sizes, size), generator, options)
+    return _draw(sampling.uniform, _shape(sizes, size), generator, options)
 
 
 def randn(
@@ -181,12 +207,13 @@ def randn(
     **options: Unpack[Options],
 ) -> Tensor:
     """Normal, with mean 0 and variance 1."""
-    return _draw(Generator.normal, _shape(sizes, size), generator, options)
+    return _draw(sampling.normal, _shape(sizes, size), generator, options)
 
 
 def rand_like(
     input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
+    """rand, in the shape and dtype of the input."""
     options = _like(input, options)
     return rand(input.shape, generator=generator, **options)
 
@@ -194,6 +221,7 @@ def rand_like(
 def randn_like(
     input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
 ) -> Tensor:
+    """randn, in the shape and dtype of the input."""
     options = _like(input, options)
     return randn(input.shape, generator=generator, **options)
 
@@ -219,12 +247,19 @@ def randint(
     dtype = _dtype(options, np.int64)
     if dtype.kind in "iu" and not np.iinfo(dtype).min <= low < high <= np.iinfo(dtype).max + 1:
         raise RuntimeError(f"randint cannot fit {low} to {high - 1} into {dtype}.")
-    values = (generator or default_generator).integers(math.prod(shape), high - low) + low
-    return _finish(values.reshape(shape), options)
+    integers = (generator or default_generator).integers
+    made = drawn(shape, lambda size: (integers(math.prod(size), high - low) + low).reshape(size))
+    return _finish(made, options)
 
 
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
-    return _finish((generator or default_generator).permutation(*_shape((n,))), options)
+    """0 to n - 1, shuffled."""
+    permutation = (generator or default_generator).permutation
+
+    def draw(size: Shape) -> Array:
+        return np.reshape([permutation(size[-1]) for _ in range(math.prod(size[:-1]))], size)
+
+    return _finish(drawn(_shape((n,)), draw), options)
 
 
 def normal(
@@ -244,35 +279,12 @@ def normal(
     if not within(as_tensor(std), 0, math.inf):
         raise RuntimeError("normal needs a std of at least 0.")
     noise = randn(size, generator=generator, dtype=options.get("dtype"))
-    return _finish((noise * std + mean)._values(), options)
+    return _finish((noise * std + mean).detach(), options)
 
 
 __all__ = [
-    "BoolTensor",
-    "DoubleTensor",
-    "FloatTensor",
-    "IntTensor",
-    "LongTensor",
-    "arange",
-    "as_tensor",
-    "empty",
-    "empty_like",
-    "eye",
-    "from_numpy",
-    "full",
-    "full_like",
-    "linspace",
-    "meshgrid",
-    "normal",
-    "ones",
-    "ones_like",
-    "rand",
-    "rand_like",
-    "randint",
-    "randn",
-    "randn_like",
-    "randperm",
-    "tensor",
-    "zeros",
-    "zeros_like",
-]
+    "BoolTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "arange", "as_tensor",
+    "empty", "empty_like", "eye", "from_numpy", "full", "full_like", "linspace", "meshgrid",
+    "normal", "ones", "ones_like", "rand", "rand_like", "randint", "randn", "randn_like",
+    "randperm", "tensor", "zeros", "zeros_like",
+]  # fmt: skip

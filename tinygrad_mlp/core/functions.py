@@ -7,11 +7,12 @@ from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from ..kernels import shapes
-from . import keys
-from .apply import apply, packed, promote_all, require_tensor
+from . import dims
+from .apply import apply
+from .dims import Sizes, read_aliases
 from .errors import OutOfScope, ShapeError, refuse_out
-from .reducing import read_aliases
-from .tensor import Sizes, Tensor
+from .operands import packed, promote_all, require_tensor
+from .tensor import Tensor
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -137,6 +138,7 @@ bincount = _free(Tensor.bincount)
 
 
 def is_tensor(obj: Any) -> bool:
+    """Whether the object is a Tensor."""
     return isinstance(obj, Tensor)
 
 
@@ -159,14 +161,14 @@ def _tensors(name: str, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
         raise TypeError(f"{name} needs a list of one or more tensors, as in {name}([a, b]).")
     for tensor in tensors:
         require_tensor(tensor, name)
-    return promote_all(*tensors)
+    return tuple(tensors) if len({x._array.dtype for x in tensors}) == 1 else promote_all(*tensors)
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0, **aliases: int) -> Tensor:
     """Join tensors end to end along an axis that they have."""
     pieces = _tensors("cat", tensors)
     pieces = tuple(x for x in pieces if x._array.shape != (0,)) or pieces  # tensor([]) fits any
-    axis = keys.axis(read_aliases(dim, False, aliases)[0], pieces[0].ndim)
+    axis = dims.axis(read_aliases(dim, False, aliases)[0], pieces[0].ndim)
     return packed(apply(shapes.concatenate, *pieces, axis=axis))
 
 
@@ -176,7 +178,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, **aliases: int) -> Tensor:
     first = pieces[0]._array.shape
     if odd := [x._array.shape for x in pieces if x._array.shape != first]:
         raise ShapeError(f"stack needs tensors of one shape, but got {first} and {odd[0]}.")
-    return cat([x.unsqueeze(dim) for x in pieces], dim)
+    return packed(apply(shapes.stack, *pieces, axis=dims.axis(dim, len(first) + 1)))
 
 
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
@@ -196,7 +198,7 @@ def _vector_norm(x: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = False
 
 def _norm(A: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False) -> Tensor:
     require_tensor(A, "norm")
-    lengths = [A.shape[axis] for axis in keys.axes(dim, A.ndim)]
+    lengths = [A.shape[axis] for axis in dims.axes(dim, A.ndim)]
     one_line = ord == 2 and len(lengths) == 2 and 1 in lengths  # a row or a column
     if ord not in (None, "fro") and len(lengths) > 1 and not one_line:
         raise OutOfScope(f"The matrix norm of order {ord}")
@@ -206,6 +208,7 @@ def _norm(A: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False) ->
 linalg = SimpleNamespace(norm=_norm, vector_norm=_vector_norm)
 concat = concatenate = cat
 multiply, divide, subtract = mul, div, sub
+
 
 __all__ = [
     "abs",
@@ -324,4 +327,4 @@ __all__ = [
     "var",
     "vstack",
     "where",
-]
+]  # fmt: skip

@@ -1,32 +1,34 @@
 """Between tensors and the engine's backward: seeds go in, `.grad` comes out."""
 
-from __future__ import annotations
-
-import itertools
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..engine import memory
-from ..engine.backward import backward as walk
+from ..engine import memory, sending
+from ..engine.box import Box, primal_of
 from ..engine.lifted import Lifted
-from ..engine.modes import this_thread
-from ..engine.node import Node, forget_previous_graph
+from ..engine.modes import quiet, this_thread
+from ..engine.node import Node
 from ..kernels.registry import Array
-from . import apply as ops, views
+from .basics import Basics
 from .errors import ShapeError, warn_once
 from .grad_mode import grad_mode
+from .inplace import EVERYTHING, assign
+from .operands import cast, require_tensor
+from .seam import wrap
 
-if TYPE_CHECKING:
-    from .tensor import Tensor
-
-Starts = Sequence[tuple["Tensor", "Tensor | None"]]  # each output, with the gradient to start from
+Starts = Sequence[tuple[Basics, Basics | None]]  # each output, with the gradient to start from
 
 
-def node_of(tensor: Tensor, purpose: str) -> Node:
-    tensor._values()  # a compiled step must stop deferring, or there would be no node yet
-    node = tensor._node if tensor._base is None else views.current_node(tensor)
+def node_of(tensor: Basics, purpose: str) -> Node:
+    if this_thread.mode.tracer is not None:  # there is no real node while a step is deferred
+        this_thread.mode.tracer.reading(tensor)
+    return _required(tensor, purpose)
+
+
+def _required(tensor: Basics, purpose: str) -> Node:
+    node = tensor._node if tensor._base is None else tensor._refresh()
     if node is None:
         raise RuntimeError(
             f"Cannot {purpose} a tensor that does not require grad and does not have a grad_fn. "
@@ -36,60 +38,53 @@ def node_of(tensor: Tensor, purpose: str) -> Node:
     return node
 
 
-def to_tensor(grad: Array) -> Tensor:
+def _own(array: Any) -> Any:
+    return array if isinstance(array, Box) else np.array(array, order="C")  # a box never changes
+
+
+def to_tensor(grad: Any) -> Any:
     """A gradient from the engine, as a tensor. Under create_graph it keeps its history."""
-    if type(grad) is Lifted:
-        return ops.wrap(np.array(grad.value, order="C"), grad.node)
-    return ops.wrap(np.array(grad, order="C"))
+    return wrap(_own(grad.value), grad.node) if type(grad) is Lifted else wrap(_own(grad))
 
 
-def to_engine(grad: Tensor, lifted: bool) -> Array:
+def to_engine(grad: Basics, lifted: bool) -> Any:
     """A user's gradient, copied so that neither side can edit the other's."""
-    array = grad._array.copy()
-    return Lifted(array, views.current_node(grad)) if lifted else array
+    return Lifted(_own(grad._array), grad._refresh()) if lifted else _own(grad._array)
 
 
-def _seed(node: Node, gradient: Tensor | None, create_graph: bool) -> Array:
+def _checked(output: Basics, gradient: Basics | None) -> Basics | None:
+    shape = _required(output, "differentiate").shape
     if gradient is None:
-        if node.shape and any(length != 1 for length in node.shape):
+        if shape and any(length != 1 for length in shape):
             raise RuntimeError(
-                f"backward() needs a single number, but this tensor has shape {node.shape}. "
+                f"backward() needs a single number, but this tensor has shape {shape}. "
                 "Reduce it with `.mean()` or `.sum()`, or pass the gradient to start from."
             )
-        one = np.ones(node.shape, node.dtype) if node.shape else node.dtype.type(1)
-        return Lifted(np.asarray(one), None) if create_graph else one
-    ops.require_tensor(gradient, "The gradient to start from")
-    if gradient._array.shape != node.shape:
+        return None
+    require_tensor(gradient, "The gradient to start from")
+    if gradient._array.shape != shape:
         raise ShapeError(
             f"The gradient to start from has shape {gradient._array.shape}, but the output has "
-            f"shape {node.shape}. They must be the same."
+            f"shape {shape}. They must be the same."
         )
-    return to_engine(ops.cast(gradient, node.dtype), create_graph)
+    return cast(gradient, output._array.dtype)
 
 
-def _leave_compiled_step() -> None:
-    if this_thread.mode.tracer is not None:
-        this_thread.mode.tracer.refuse("it calls backward() or autograd.grad()")
-
-
-@np.errstate(all="ignore")
-def differentiate(
-    starts: Starts,
-    wanted: Collection[Node] | None,
-    retain_graph: bool | None,
-    create_graph: bool,
-) -> dict[Node, Tensor]:
+def _differentiate(
+    starts: Starts, wanted: Collection[Node] | None, retain_graph: bool | None, create_graph: bool
+) -> dict[Node, Any]:
     """Run the engine. Each tensor that comes back has memory of its own."""
-    _leave_compiled_step()
-    seeds: dict[Node, Array] = {}
+    seeds: dict[Node, Any] = {}
     for output, gradient in starts:
-        node = node_of(output, "differentiate")
-        seed = _seed(node, gradient, create_graph)
+        gradient, node = _checked(output, gradient), _required(output, "differentiate")
+        if gradient is not None:
+            seed = to_engine(gradient, create_graph)
+        else:
+            seed = np.ones(node.shape, node.dtype) if node.shape else node.dtype.type(1)
+            seed = Lifted(np.asarray(seed), None) if create_graph else seed
         seeds[node] = seeds[node] + seed if node in seeds else seed
-    retain_graph = create_graph if retain_graph is None else retain_graph
-    grads = walk(seeds, wanted, retain_graph, create_graph)
-    if not retain_graph:
-        forget_previous_graph(node)
+    retain = create_graph if retain_graph is None else retain_graph
+    grads = quiet().run(sending.backward, seeds, wanted, retain, create_graph)
 
     # The rule of `a + b` gives both operands one array, and that of `a.T` gives a view.
     results, taken = {}, set()
@@ -97,48 +92,78 @@ def differentiate(
         fresh = type(grad) is np.ndarray and grad.base is None and id(grad) not in taken
         if fresh and grad.flags.c_contiguous:
             taken.add(id(grad))
-            results[node] = ops.wrap(grad)
+            results[node] = wrap(grad)
         else:
             results[node] = to_tensor(grad)
     return results
 
 
+def gradients(
+    starts: Starts, inputs: Sequence[Basics], retain_graph: bool | None, create_graph: bool
+) -> list[Any]:
+    """The gradient for each input, or None if the outputs do not depend on it."""
+    for x in inputs:
+        _required(x, "differentiate with respect to")
+    if (tracer := this_thread.mode.tracer) is not None:
+        starts = [(output, _checked(output, gradient)) for output, gradient in starts]
+        if this_thread.mode.tracer and (noted := tracer.gradients(starts, inputs, create_graph)):
+            return list(noted)
+    nodes = [_required(x, "differentiate with respect to") for x in inputs]
+    found = _differentiate(starts, set(nodes), retain_graph, create_graph)
+    return [found.get(node) for node in nodes]
+
+
 def backward(starts: Starts, retain_graph: bool | None, create_graph: bool, inputs: Any) -> None:
     """Differentiate, and add each gradient to the `.grad` of the tensor that it belongs to."""
-    wanted = None
+    mode, wanted = this_thread.mode, None
+    if mode.tracer is not None:
+        mode.tracer.refuse("it calls backward()")
+    if mode.levels and any(level.size is not None for level in mode.levels):
+        raise RuntimeError(
+            "backward() cannot be called inside vmap. Call it on vmap's result, or for a gradient "
+            "of each sample use vmap(torch.func.grad(f))."
+        )
     if inputs is not None:
-        _leave_compiled_step()
-        inputs = [inputs] if hasattr(inputs, "_array") else list(inputs)
+        inputs = [inputs] if isinstance(inputs, Basics) else list(inputs)
         if not inputs:
             raise RuntimeError("backward() got an empty list of inputs.")
         for tensor in inputs:
             tensor.retain_grad()
         wanted = {tensor._node for tensor in inputs}
-    for node, grad in differentiate(starts, wanted, retain_graph, create_graph).items():
+    for node, grad in _differentiate(starts, wanted, retain_graph, create_graph).items():
         tensor = node.owner and node.owner()
-        if tensor is None or tensor._node is not node:  # dropped, or frozen since forward
-            continue
-        old = tensor._grad
-        if old is None:
-            tensor._grad = grad
-        elif grad._node is not None or old._node is not None or node.kernel is not None:
-            with grad_mode(grad._node is not None):
-                tensor._grad = old + grad
-        else:
-            edit_gradients([old], np.add, grad._array)
+        if tensor is not None and tensor._node is node:  # else dropped, or frozen since forward
+            if tensor._grad is None and not mode.levels:
+                tensor._grad = grad
+            else:
+                accumulate(tensor, grad)
 
 
-def clear(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+def accumulate(tensor: Basics, grad: Any) -> None:
+    """`.grad += grad`: in place, as in PyTorch, unless either has a graph."""
+    if isinstance(grad._array, Box):
+        with grad_mode(grad._node is not None):
+            grad = grad._without_tangents() if grad._node else wrap(_own(primal_of(grad._array)))
+    old = tensor._grad
+    if old is None or grad._node or old._node or (tensor._node and tensor._node.kernel):
+        with grad_mode(grad._node is not None):
+            tensor._add_to_grad(grad)
+    else:
+        edit_gradients([old], np.add, grad._array)
+
+
+def clear(parameters: Iterable[Basics], set_to_none: bool) -> None:
     """zero_grad, for modules and optimizers."""
     for parameter in parameters:
         if set_to_none:
             parameter._grad = None
         elif parameter._grad is not None:
-            parameter._grad.detach_().zero_()
+            parameter._grad._node = parameter._grad._base = None
+            assign(parameter._grad, EVERYTHING, (), 0)
 
 
-def private_copy(grad: Tensor) -> Tensor:
-    copy, optimizer = ops.wrap(grad._array.copy()), already_stepped_by(grad)
+def private_copy(grad: Basics) -> Any:
+    copy, optimizer = wrap(grad._array.copy()), already_stepped_by(grad)
     copy._stepped = None if optimizer is None else (optimizer, memory.last_write)
     return copy
 
@@ -152,7 +177,7 @@ def warn_not_kept() -> None:
 
 
 @np.errstate(all="ignore")
-def edit_gradients(grads: list[Tensor], function: Callable[..., Array], *operands: Array) -> None:
+def edit_gradients(grads: Sequence[Basics], function: Callable[..., Array], *operands: Any) -> None:
     """grad ← function(grad, *operands), remembering if an optimizer has already stepped on it."""
     stepped_by = [already_stepped_by(grad) for grad in grads]
     memory.note_writes(*[function(grad._array, *operands, out=grad._array) for grad in grads])
@@ -160,49 +185,9 @@ def edit_gradients(grads: list[Tensor], function: Callable[..., Array], *operand
         grad._stepped = None if optimizer is None else (optimizer, memory.last_write)
 
 
-def already_stepped_by(grad: Tensor) -> int | None:
+def already_stepped_by(grad: Basics) -> int | None:
     """The id of the optimizer that has used this gradient, unless it was reset since."""
     if grad._stepped is None:
         return None
     optimizer, time = grad._stepped
     return None if memory.changed(grad._array, time) or not grad._array.any() else optimizer
-
-
-class RemovableHandle:
-    """Puts a hook into a table, until `remove()` or the end of a `with` block."""
-
-    _ids = itertools.count()
-
-    def __init__(self, table: dict[int, Any], hook: Callable[..., Any]) -> None:
-        self.id, self._table = next(self._ids), table
-        table[self.id] = hook
-
-    def remove(self) -> None:
-        self._table.pop(self.id, None)
-
-    def __enter__(self) -> RemovableHandle:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.remove()
-
-
-def register_hook(tensor: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
-    def on_arrays(grad: Array) -> Array:
-        shown, lifted = to_tensor(grad), type(grad) is Lifted
-        with grad_mode(lifted):
-            result = hook(shown)
-        if result is None:
-            result = shown
-        ops.require_tensor(result, "What a hook returns")
-        if (result._array.shape, result._array.dtype) != (grad.shape, grad.dtype):
-            raise RuntimeError(
-                f"A hook was given a {shown.dtype} gradient of shape {grad.shape} and returned a "
-                f"{result.dtype} one of shape {result._array.shape}. It may change neither."
-            )
-        return to_engine(result, lifted)
-
-    node = node_of(tensor, "register a hook on")
-    if node.hooks is None:
-        node.hooks = {}
-    return RemovableHandle(node.hooks, on_arrays)

@@ -2,92 +2,115 @@
 
 An edit that no gradient passes through just writes, and notes the time for backward to check.
 Any other runs the ordinary operation, copies the result into the tensor, and takes over its node.
+A box has no memory to write to, so under vmap and jvp the tensor takes over the result's box too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from ..engine.box import Box, levels_of, primal_of
 from ..engine.memory import note_writes, owner, snapshot
 from ..engine.modes import quiet, this_thread
 from ..kernels import indexing
-from ..kernels.primitives import Key
-from . import apply as ops, dtypes, views
+from ..kernels.primitives import ARRAY, Key, fill_key
+from . import dtypes, views
+from .apply import apply
+from .basics import Basics
 from .errors import ShapeError
+from .operands import as_operand, cast
+from .seam import wrap
 
-if TYPE_CHECKING:
-    from .tensor import Tensor
+T = TypeVar("T", bound=Basics)
 
 EVERYTHING = (...,)
 
 
-def update(target: Tensor, operation: Callable[..., Tensor], *operands: Any) -> Tensor:
+def update(target: T, operation: Callable[..., Basics], *operands: Any) -> T:
     """target ← operation(target, *operands), as in `target += 1`."""
     if (tracer := this_thread.mode.tracer) is not None:
-        return tracer.update(target, operation, operands)  # type: ignore[no-any-return]
+        if tracer.edit(target, lambda: _fitted(target, operation(target, *operands)), operands):
+            return target
+        return tracer.aside(lambda: update(target, operation, *operands))
     recorded = _must_record(target, *operands)
     arguments = [target, *operands]
     if recorded:
         # The operation's rules may keep its inputs, which the write is about to destroy.
         arguments = [_snapshot(x) if _shares_memory(x, target) else x for x in arguments]
-    result = operation(*arguments)
+    _become(target, _fitted(target, operation(*arguments)), recorded)
+    return target
+
+
+def _fitted(target: Basics, result: Basics) -> Basics:
     have, got = target._array, result._array
     if got.shape != have.shape:
         raise ShapeError(
             f"An in-place operation cannot turn shape {have.shape} into {got.shape}. "
             "Write `x = x + y` for `x += y`."
         )
-    if got.dtype != have.dtype:
-        if not dtypes.can_hold(have.dtype, got.dtype):
-            raise RuntimeError(
-                f"A {result.dtype} result can't be stored in a {target.dtype} tensor. "
-                "Write `x = x * y` for `x *= y`, or convert first with `.float()`."
-            )
-        result = ops.cast(result, have.dtype)
-    overwrite(target, result)
-    if recorded:
-        _take_history(target, result)
-    return target
+    if got.dtype != have.dtype and not dtypes.can_hold(have.dtype, got.dtype):
+        raise RuntimeError(
+            f"A {result.dtype} result can't be stored in a {target.dtype} tensor. "
+            "Write `x = x * y` for `x *= y`, or convert first with `.float()`."
+        )
+    return cast(result, have.dtype)
 
 
-def assign(target: Tensor, key: Key, arrays: tuple[Tensor, ...], values: Any) -> Tensor:
-    """target[key] = values, for a key that has been through `keys.parse`."""
-    if (tracer := this_thread.mode.tracer) is not None:
-        return tracer.at_once(assign, target, key, arrays, values)  # type: ignore[no-any-return]
-    values, dtype = ops.as_operand(values), target._array.dtype
+def assign(target: T, key: Key, arrays: tuple[Basics, ...], values: Any) -> T:
+    """target[key] = values, for a key that has been through `subscripts.parse`."""
+    values, dtype = as_operand(values), target._array.dtype
     if isinstance(values, int | float):
         if dtype.kind in "iu" and not np.iinfo(dtype).min <= values <= np.iinfo(dtype).max:
             raise RuntimeError(f"{values} does not fit into a {target.dtype} tensor.")
-        values = ops.wrap(quiet().run(np.array(values).astype, dtype))
-    values = ops.cast(values, dtype)
-    if _must_record(target, values):
-        result = ops.apply(indexing.assign, _as_before(target), values, *arrays, key=key)
-        overwrite(target, result)
-        _take_history(target, result)
+        values = wrap(quiet().run(np.array(values).astype, dtype))
+    values = cast(values, dtype)
+
+    def result() -> Basics:
+        source = values
+        while source._array.shape[:1] == (1,):  # NumPy drops extra leading axes of length 1
+            source = source[0]
+        return apply(indexing.assign, _as_before(target), source, *arrays, key=key)
+
+    if (tracer := this_thread.mode.tracer) is not None:
+        if tracer.edit(target, result, (values, *arrays)):
+            return target
+        return tracer.aside(lambda: assign(target, key, arrays, values))
+    recorded = _must_record(target, values)
+    if recorded or any(type(x._array) is not np.ndarray for x in (target, values, *arrays)):
+        _become(target, result(), recorded)
     else:
         _write(target, key, arrays, values)
     return target
 
 
-def continue_as(target: Tensor, result: Tensor) -> Tensor:
+def overwrite(target: Basics, values: Basics) -> None:
+    """Store values of the target's own shape and dtype, outside any graph."""
+    tracer = this_thread.mode.tracer
+    if tracer is None or not tracer.edit(target, lambda: values, (values,)):
+        _become(target, values, recorded=False)
+
+
+def continue_as(target: T, result: Basics) -> T:
     """The target has been edited by a custom Function, whose result it now is."""
+    if isinstance(target._array, Box):
+        raise NotImplementedError("Inside vmap, an autograd.Function cannot use mark_dirty.")
     note_writes(target._array)
     if _must_record(target, result):
         _take_history(target, result)
     return target
 
 
-def overwrite(target: Tensor, values: Tensor) -> None:
-    """Store values of the target's own shape and dtype, outside any graph."""
-    if (tracer := this_thread.mode.tracer) is not None:
-        return tracer.overwrite(target, values)  # type: ignore[no-any-return]
-    _write(target, EVERYTHING, (), values)
+def _become(target: Basics, result: Basics, recorded: bool) -> None:
+    if type(target._array) is not np.ndarray or type(result._array) is not np.ndarray:
+        _take_box(target, result, recorded)
+        return
+    _write(target, EVERYTHING, (), result)
+    if recorded:
+        _take_history(target, result)
 
 
-def _write(target: Tensor, key: Key, arrays: tuple[Tensor, ...], values: Tensor) -> None:
+def _write(target: Basics, key: Key, arrays: tuple[Basics, ...], values: Basics) -> None:
     array = target._array
     if not array.flags.writeable:
         raise RuntimeError(
@@ -95,7 +118,7 @@ def _write(target: Tensor, key: Key, arrays: tuple[Tensor, ...], values: Tensor)
             "array. Edit a `.clone()` of it."
         )
     if arrays:
-        key = indexing.fill_key(key, tuple([index._array for index in arrays]))
+        key = fill_key(key, [index._array for index in arrays])
     try:
         array[key] = values._array
     except (ValueError, TypeError):
@@ -106,7 +129,7 @@ def _write(target: Tensor, key: Key, arrays: tuple[Tensor, ...], values: Tensor)
     note_writes(array)
 
 
-def _must_record(target: Tensor, *operands: Any) -> bool:
+def _must_record(target: Basics, *operands: Any) -> bool:
     if not this_thread.mode.grad_enabled:
         return False
     if not any(getattr(x, "requires_grad", False) for x in (target, *operands)):
@@ -127,27 +150,56 @@ def _must_record(target: Tensor, *operands: Any) -> bool:
     return True
 
 
-def _shares_memory(x: Any, target: Tensor) -> bool:
-    return hasattr(x, "_array") and owner(x._array) is owner(target._array)
+def _shares_memory(x: Any, target: Basics) -> bool:
+    return isinstance(x, Basics) and owner(x._array) is owner(target._array)
 
 
-def _snapshot(x: Tensor) -> Tensor:
-    return ops.wrap(snapshot(x._array), views.current_node(x))
+def _snapshot(x: Basics) -> Basics:
+    if type(x._array) is not np.ndarray or this_thread.mode.tracer is not None:
+        return x  # nothing will be written to it
+    copy: Basics = wrap(snapshot(x._array), x._refresh())
+    return copy
 
 
-def _as_before(x: Tensor) -> Tensor:
+def _as_before(x: Basics) -> Basics:
     """x as an operand of an assignment into itself. Pictures replay it, so a constant is copied."""
     return x if x.requires_grad else _snapshot(x)
 
 
-def _take_history(target: Tensor, result: Tensor) -> None:
+def _place_in(base: Basics, view: Basics) -> tuple[Key, tuple[Basics, ...]]:
+    index = tuple(map(wrap, views.positions(view, base)))
+    return (ARRAY,) * len(index) or EVERYTHING, index
+
+
+def _take_history(target: Basics, result: Basics) -> None:
     """The target now is the result. For a view, that amounts to an assignment into its base."""
     base = views.base_of(target)
     if base is not None:
-        index = [ops.wrap(array) for array in views.positions(target, base)] if base.ndim else []
-        key = (indexing.ARRAY,) * len(index) or EVERYTHING
-        views.adopt(
-            base, ops.apply(indexing.assign, _as_before(base), result, *index, key=key)._node
+        key, index = _place_in(base, target)
+        result = apply(indexing.assign, _as_before(base), result, *index, key=key)
+    views.adopt(target if base is None else base, result._node)
+
+
+def _take_box(target: Basics, result: Basics, recorded: bool) -> None:
+    if not levels_of(primal_of(result._array)) <= levels_of(primal_of(target._array)):
+        raise RuntimeError(
+            "Inside vmap, values that differ from sample to sample cannot be written into a tensor "
+            "that all samples share. Write `x = x + y` for `x += y`, or build the result with "
+            "torch.stack. Batch norm does this to its running statistics: call model.eval(), or "
+            "make it with track_running_stats=False."
         )
-    else:
+    base = views.base_of(target)
+    if base is not None and not isinstance(target._array, Box):
+        assign(base, *_place_in(base, target), result)
+    elif base is not None and target._source is not None:
+        assign(target._source[0], target._source[1], (), result)
+    elif base is not None:
+        raise RuntimeError(
+            "Inside vmap or forward mode, an argument or a reshaped view cannot be edited in "
+            "place. Write `x = x + y` for `x += y`, or edit a `.clone()`."
+        )
+    target._array = result._array
+    if recorded:
         views.adopt(target, result._node)
+    if base is not None:
+        target._seen = base._array, base._node

@@ -1,17 +1,12 @@
 """Tensors as text, laid out as PyTorch lays them out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..kernels.registry import Array
 from . import dtypes
-
-if TYPE_CHECKING:
-    from .tensor import Tensor
 
 _DEFAULTS = {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80, "sci_mode": None}
 _options: dict[str, Any] = dict(_DEFAULTS)
@@ -26,21 +21,18 @@ def set_printoptions(
     *,
     sci_mode: bool | None = None,
 ) -> None:
+    """Choose how tensors are printed."""
     given = zip(_DEFAULTS, (precision, threshold, edgeitems, linewidth), strict=False)
     _options.update({name: value for name, value in given if value is not None}, sci_mode=sci_mode)
 
 
-def describe(tensor: Tensor) -> str:
-    array, notes = tensor._values(), []
+def describe(array: Array, notes: list[str]) -> str:
+    """The values, their size and dtype where those do not show, then the given notes."""
     usual = [dtypes.get_default_dtype()] + ([dtypes.int64, dtypes.bool] if array.size else [])
+    if dtypes.BY_NUMPY[array.dtype] not in usual:
+        notes = [f"dtype={dtypes.BY_NUMPY[array.dtype]}", *notes]
     if array.size == 0 and array.ndim != 1:
-        notes.append(f"size={array.shape}")
-    if tensor.dtype not in usual:
-        notes.append(f"dtype={tensor.dtype}")
-    if tensor.grad_fn is not None:
-        notes.append(f"grad_fn={tensor.grad_fn}")
-    elif tensor.requires_grad:
-        notes.append("requires_grad=True")
+        notes = [f"size={array.shape}", *notes]
 
     text = _PREFIX + (_values(array) if array.size else "[]")
     for note in notes:

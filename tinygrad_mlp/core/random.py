@@ -7,19 +7,19 @@ import math
 import operator
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
+from ..engine.batched import hide
+from ..engine.modes import this_thread
 from ..kernels.registry import Array, Shape
-from .apply import wrap
+from .apply import apply
 from .devices import check_device, device
-
-if TYPE_CHECKING:
-    from .tensor import Tensor
+from .seam import Tracked, wrap
 
 # What get_state returns, byte by byte. Users keep it in their checkpoints.
 _STATE = np.dtype(
@@ -104,11 +104,11 @@ class Generator:
         """The seed that the stream started from."""
         return self._stream.seed
 
-    def get_state(self) -> "Tensor":
+    def get_state(self) -> Any:
         """Where the stream has got to, dropout's part included, as bytes that `save` can write."""
         return wrap(self._stream.pack())
 
-    def set_state(self, new_state: "Tensor") -> Self:
+    def set_state(self, new_state: Tracked) -> Self:
         """Go back to a state from `get_state`, so that the same draws follow."""
         packed = getattr(new_state, "_array", None)
         if packed is None or packed.dtype != np.uint8:
@@ -128,7 +128,7 @@ class Generator:
     def pairs(self, n: int) -> Array:
         """n values of 64 random bits."""
         words = self.words(2 * n)
-        return words[::2] << 32 | words[1::2]
+        return np.asarray(words[::2] << 32 | words[1::2])
 
     def uniform(self, n: int, dtype: Any) -> Array:
         """n values in [0, 1)."""
@@ -192,7 +192,7 @@ class Generator:
         bits = 8 if p * 256 % 1 == 0 else 16 if 0.01 <= p <= 0.99 else 32  # as few as will do
         n = math.prod(shape)
         draws = self._stream.fast.random_raw(n * bits // 64 + 1).view(f"u{bits // 8}")[:n]
-        return (draws >= round(p * 2**bits)).reshape(shape)
+        return np.asarray((draws >= round(p * 2**bits)).reshape(shape))
 
 
 # NumPy takes a number faster as an array of the right dtype, which matters in small draws.
@@ -260,12 +260,12 @@ def initial_seed() -> int:
     return default_generator.initial_seed()
 
 
-def get_rng_state() -> "Tensor":
+def get_rng_state() -> Any:
     """The state of all seeded draws. Save it in a checkpoint, to resume with the same draws."""
     return default_generator.get_state()
 
 
-def set_rng_state(new_state: "Tensor") -> None:
+def set_rng_state(new_state: Tracked) -> None:
     """Go back to a state from `get_rng_state`."""
     default_generator.set_state(new_state)
 
@@ -278,3 +278,20 @@ def private_stream(seed: int) -> Iterator[None]:
         yield
     finally:
         _private.stream = outer
+
+
+def drawn(shape: Shape, draw: Callable[[Shape], Array]) -> Any:
+    """The tensor of `draw(shape)`. Inside vmap, each sample may get a draw of its own."""
+    levels = this_thread.mode.levels
+    if not levels:
+        return wrap(draw(shape))
+    if any(level.size is not None and level.randomness == "error" for level in levels):
+        raise RuntimeError(
+            "This function draws random numbers inside vmap, as dropout does in training. Say "
+            "whether the samples share them: vmap(f, randomness='same') or 'different'."
+        )
+    apart = [level for level in levels if level.randomness == "different"]
+    result = wrap(draw((*[level.size or 0 for level in apart], *shape)))
+    for level in apart:
+        result = apply(hide, result, level=level)
+    return result

@@ -3,9 +3,7 @@
 An edit to one shows in the other, so their histories have to be kept in step as well.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,58 +11,80 @@ from ..engine.memory import owner
 from ..engine.modes import this_thread
 from ..engine.node import Node
 from ..kernels import indexing, shapes
+from ..kernels.primitives import ARRAY, Key
 from ..kernels.registry import Array, Kernel
-
-if TYPE_CHECKING:
-    from .tensor import Tensor
-
-
-def link(view: Tensor, source: Tensor) -> Tensor:
-    """Remember where a result of reshape, transpose or slicing came from, unless it was copied."""
-    if type(view._array) is np.ndarray and owner(view._array) is owner(source._array):
-        base = source if source._base is None else source._base
-        view._base, view._base_node = base, base._node
-        view._follows_base = this_thread.mode.grad_enabled and source._follows_base
-    return view
+from .apply import apply
+from .seam import Tracked
 
 
-def base_of(view: Tensor) -> Tensor | None:
+class Viewing(Tracked):
+    __slots__ = ()
+
+    _seen: tuple[Any, Node | None] = (None, None)  # the base's array and node, when last in step
+    _follows_base = True  # whether the view was taken with recording on
+    _source: tuple[Any, Key] | None = None  # for a slice of a box, which has no addresses
+
+    def _view(self, kernel: Kernel, *others: Any, **options: Any) -> Self:
+        """Apply a kernel that may share this tensor's memory, and remember if it does."""
+        view: Self = apply(kernel, self, *others, **options)
+        array, mine = view._array, self._array
+        if type(array) is not np.ndarray:
+            view._source = (self, options["key"]) if kernel is indexing.select else None
+        elif array.base is not mine and owner(array) is not owner(mine):
+            return view
+        base = view._base = self if self._base is None else self._base
+        view._seen = base._array, base._node
+        if not (self._follows_base and this_thread.mode.grad_enabled):
+            view._follows_base = False
+        return view
+
+    def _refresh(self) -> Node | None:
+        """This tensor's node. If its base was edited in the meantime, take the view afresh."""
+        base, (array, node) = self._base, self._seen
+        if base is None or (base._node is node and base._array is array):
+            return self._node
+        edited = base._node is not node and base._node is not None and base._node.kernel is not None
+        if type(base._array) is not np.ndarray or type(self._array) is not np.ndarray:
+            if edited or base._array is not array:
+                raise RuntimeError(
+                    "Inside vmap or forward mode, a view cannot follow an in-place edit of its "
+                    "base. Take the view after the edit, or `.clone()` it before."
+                )
+        elif edited and self._follows_base and base_of(self) is not None:
+            arrays = positions(self, base)
+            kernel: Kernel = indexing.take if arrays else shapes.broadcast
+            options = {"key": (ARRAY,) * len(arrays)} if arrays else {"shape": self._array.shape}
+            rules = kernel(base._array, *arrays, **options)[1]
+            adopt(self, Node(self._array, kernel, [base._node, *arrays], options, rules))
+        self._seen = base._array, base._node
+        return self._node
+
+
+def base_of(view: Viewing) -> Any:
     """The base, unless it has since been given other memory through `.data`."""
     base = view._base
-    return base if base is not None and owner(base._array) is owner(view._array) else None
+    if base is None or type(view._array) is not np.ndarray:
+        return base
+    return base if owner(base._array) is owner(view._array) else None
 
 
-def current_node(view: Tensor) -> Node | None:
-    """The view's node. If the base was edited since the view was made, take the view afresh."""
-    base = view._base
-    if base is None or base._node is view._base_node:
-        return view._node
-    source = view._base_node = base._node
-    if source is None or source.kernel is None or not view._follows_base or base_of(view) is None:
-        return view._node
-    arrays = positions(view, base) if base.ndim else []
-    kernel: Kernel = indexing.take if arrays else shapes.broadcast
-    options = {"key": (indexing.ARRAY,) * len(arrays)} if arrays else {"shape": view._array.shape}
-    rules = kernel(base._array, *arrays, **options)[1]
-    adopt(view, Node(view._array, kernel, [source, *arrays], options, rules))
-    return view._node
-
-
-def adopt(tensor: Tensor, node: Node | None) -> None:
+def adopt(tensor: Viewing, node: Node | None) -> None:
     """Give the tensor a new history. If it retains its gradient, that is now the new node's."""
     if tensor._node is not None and node is not None:
         node.owner, tensor._node.owner = tensor._node.owner, None
     tensor._node = node
 
 
-def positions(view: Tensor, base: Tensor) -> list[Array]:
+def positions(view: Viewing, base: Viewing) -> list[Array]:
     """Index arrays such that base[*positions] is the view, found by comparing addresses."""
+    if not base._array.ndim:
+        return []
     addresses = _addresses(base._array).reshape(-1)
     order = np.argsort(addresses, kind="stable")
     flat = order[np.searchsorted(addresses, _addresses(view._array), sorter=order)]
-    return [np.asarray(index) for index in np.unravel_index(flat, base._array.shape)]
+    return [np.asarray(index, np.int64) for index in np.unravel_index(flat, base._array.shape)]
 
 
 def _addresses(array: Array) -> Array:
-    steps = zip(np.indices(array.shape, np.int64, sparse=True), array.strides, strict=True)
+    steps: Any = zip(np.indices(array.shape, np.int64, sparse=True), array.strides, strict=True)
     return np.asarray(array.ctypes.data + sum(index * stride for index, stride in steps))

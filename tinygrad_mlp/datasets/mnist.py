@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..core.apply import wrap
+from ..core.tensor import wrap
 from ..files import check_writable
 from ..transforms import Transform, batchwise, check_transform
 from ..utils.data.dataset import Dataset, Gather

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..kernels.registry import SHAPE_ONLY, Rule
+from ..kernels.registry import BUILT_IN, SHAPE_ONLY, Rule
+from .custom import is_function
 from .memory import arrays_kept_by, changed
 from .node import Node
 
@@ -21,7 +22,7 @@ EDITED = (
 
 def check_rules(node: Node, needed: set[Node] | None, create_graph: bool) -> Sequence[Rule]:
     """The node's rules, if those that will run still see the values of the forward pass."""
-    if node.rules is None:
+    if not node.rules:
         raise RuntimeError(USED_UP.format(name=node.name()))
     if node.kernel in SHAPE_ONLY:
         return node.rules
@@ -33,7 +34,8 @@ def check_rules(node: Node, needed: set[Node] | None, create_graph: bool) -> Seq
     if create_graph:
         # The kernel will run again, and whatever it derives from its inputs is made anew.
         inputs = [x.value if type(x) is Node else x for x in node.operands]
-        if any(all(array is not x for x in inputs) for array in kept):
+        is_own = node.kernel not in BUILT_IN and not is_function(node.kernel)
+        if is_own or any(all(array is not x for x in inputs) for array in kept):
             kept += inputs
     for array in kept:
         if changed(array, since=node.time):

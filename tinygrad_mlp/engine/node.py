@@ -4,17 +4,14 @@ A node points at its operands and never at its users. So the graph has no cycles
 it the moment that its output is dropped.
 """
 
-import weakref
+import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, TypeVar
 
-import numpy as np
+from ..kernels.registry import Array, Kernel, Rule
 
-from ..kernels.registry import SHAPE_ONLY, Array, Kernel, Rule, Shape
-from .memory import tick
-from .modes import Scope, this_thread
-
-SMALL = 64  # arrays up to this size outlive backward, so that pictures can print them
+tick = itertools.count(1).__next__  # a clock
 
 
 class Node:
@@ -24,10 +21,10 @@ class Node:
     A leaf, such as a weight, has no kernel and no operands.
     """
 
-    __slots__ = (
-        *("value", "kernel", "operands", "options", "rules"),
-        *("shape", "dtype", "time", "scope", "hooks", "owner", "__weakref__"),
-    )
+    owner: Callable[[], Any] | None = None  # weakly, the tensor that keeps this node's gradient
+    hooks: dict[int, Rule] | None = None  # the user's functions that see the gradient first
+    scope: Any = None  # the layer that made it, for pictures
+    levels: frozenset[Any] | None = None  # the calls of vmap and jvp that its value belongs to
 
     def __init__(
         self,
@@ -36,72 +33,50 @@ class Node:
         operands: Sequence[Any] = (),
         options: dict[str, Any] | None = None,
         rules: Sequence[Rule] = (),
-        scope: Scope = None,
     ) -> None:
-        self.value = value
+        self.value: Any = value
         self.kernel = kernel
         self.operands = operands
         self.options = options
-        self.rules: Sequence[Rule] | None = rules
-        self.shape: Shape = value.shape
-        self.dtype = value.dtype
+        self.rules = rules
+        self.shape, self.dtype = value.shape, value.dtype
         self.time = tick()  # a node is always newer than its operands
-        self.scope = scope  # which layer made it
-        self.hooks: dict[int, Rule] | None = None  # may look at its gradient, or replace it
-        self.owner: Callable[[], Any] | None = None  # weakly, whoever keeps its gradient
-
-    def __repr__(self) -> str:
-        return f"<{self.name()}>"
 
     def name(self) -> str:
-        """The name under which a printed tensor shows this node, such as ReluBackward."""
+        """As in PyTorch: ReluBackward, say, or AccumulateGrad for a leaf."""
         if self.kernel is None:
             return "AccumulateGrad"
         return "".join(w[:1].upper() + w[1:] for w in self.kernel.__name__.split("_")) + "Backward"
 
-    def parents(self) -> list["Node"]:
-        return [operand for operand in self.operands if type(operand) is Node]
-
-    def release(self) -> None:
-        """Free what the forward pass kept for backward. The outline stays, for pictures."""
-        if self.kernel not in SHAPE_ONLY:
-            self.rules = None
-        if self.value is not None and self.value.size > SMALL:
-            self.value = None
+    def __repr__(self) -> str:
+        return f"<{self.name()}>"
 
 
-def ancestors(outputs: Iterable[Node], since: int = 0) -> list[Node]:
-    """The outputs and all that they came from, oldest first, back to a given time."""
+def record(kernel: Kernel, operands: Sequence[Any], options: dict[str, Any]) -> Node | Array:
+    """Run a kernel. If an operand needs a gradient, so does the result, and it gets a node."""
+    inputs, needs_grad = [], False
+    for x in operands:
+        if type(x) is Node:
+            x, needs_grad = x.value, True
+        inputs.append(x)
+    value, rules = kernel(*inputs, **options)
+    return Node(value, kernel, operands, options, rules) if needs_grad and rules else value
+
+
+N = TypeVar("N", bound=Any)
+
+
+def ancestors(outputs: Iterable[N], since: int = 0) -> list[N]:
+    """The outputs and all that they came from since a given time, in topological order.
+
+    That is an order in which each node comes after its operands. Oldest first is one.
+    """
     found = set(outputs)
     stack = list(found)  # not recursion: a graph may be a million operations deep
     while stack:
-        for parent in stack.pop().operands:
-            if type(parent) is Node and parent.time >= since and parent not in found:
-                found.add(parent)
-                stack.append(parent)
-    return sorted(found, key=lambda node: node.time)
-
-
-class Forgotten(NamedTuple):
-    """Stands where a large constant operand, such as a batch of images, was let go."""
-
-    shape: Shape
-    dtype: Any
-
-
-def forget_previous_graph(output: Node) -> None:
-    """Let go of the data in the graph that was used up before this one.
-
-    The latest graph keeps its data, so that it can be drawn with gradients after backward. If all
-    graphs did, a list of losses would hold on to every batch.
-    """
-    mode = this_thread.mode
-    previous, mode.last_output = mode.last_output(), weakref.ref(output)
-    if previous is None or previous is output:
-        return
-    for node in ancestors([previous]):
-        if node.rules is None or node.value is None:
-            node.operands = [
-                Forgotten(x.shape, x.dtype) if type(x) is np.ndarray and x.size > SMALL else x
-                for x in node.operands
-            ]
+        node = stack.pop()
+        for x in node.operands:
+            if type(x) is type(node) and x not in found and x.time >= since:
+                found.add(x)
+                stack.append(x)
+    return sorted(found, key=attrgetter("time"))

@@ -40,10 +40,11 @@ FAR, TOO_FAR, SETTLED = 10, 100, 30
 class Data(NamedTuple):
     X: Array
     y: Array  # a class number or a row of numbers for each row, not scaled
-    weights: Array
+    weights: Any  # an array, or None
 
     def part(self, rows: Array) -> "Data":
-        return Data(*[None if array is None else array[rows] for array in self])
+        parts: list[Any] = [None if array is None else array[rows] for array in self]
+        return Data(*parts)
 
 
 class Estimator(Parameters):
@@ -342,10 +343,10 @@ def _copy_of(progress: Progress) -> Progress:
 
 def _dense(table: Any) -> Array:
     if not hasattr(table, "toarray"):
-        return table
+        return np.asarray(table)
     if math.prod(table.shape) > MOST_SPARSE_CELLS:
         raise ValueError(
             f"Sparse input is made dense, and shape {table.shape} has over {MOST_SPARSE_CELLS:,} "
             "cells. Reduce its columns first, as with TruncatedSVD, or use partial_fit."
         )
-    return table.toarray()
+    return np.asarray(table.toarray())

@@ -94,10 +94,10 @@ class MLPClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _class_weights(self, y: Array) -> Array:
         if not isinstance(self.class_weight, dict):
-            return compute_sample_weight(self.class_weight, y)
+            return np.asarray(compute_sample_weight(self.class_weight, y))
         # By class and not by row: a chunk need not hold every class that has a weight.
         each = compute_sample_weight(self.class_weight, self.classes_)
-        return checked_weights(each, len(each))[self._numbers(y)]
+        return np.asarray(checked_weights(each, len(each)))[self._numbers(y)]
 
     def _numbers(self, y: Array) -> Array:
         if (unknown := y[~np.isin(y, self.classes_)]).size:

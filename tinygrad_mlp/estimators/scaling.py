@@ -21,7 +21,7 @@ class Scaling:
     """
 
     def __init__(
-        self, table: Array, weights: Array, kind: str, passes: int, rng: np.random.Generator
+        self, table: Array, weights: Array | None, kind: str, passes: int, rng: np.random.Generator
     ) -> None:
         """`passes` is how often the rows will be trained on, or 0 if they start a stream."""
         self.kind = kind
@@ -32,7 +32,7 @@ class Scaling:
         rows = np.resize(rng.permutation(len(table)), min(self.count, SAMPLE))
         self.sample = rng.permuted(table[rows].astype(np.float64), axis=0)  # no row stays whole
 
-    def _measured(self, table: Array, weights: Array = None) -> Any:
+    def _measured(self, table: Array, weights: Array | None = None) -> Any:
         scaler = StandardScaler(with_mean=self.kind != "counts").fit(table, sample_weight=weights)
         if self.kind == "features":
             scaler.scale_ = _divisors(table, weights, scaler)
@@ -62,10 +62,10 @@ class Scaling:
 
     def distances(self, table: Array) -> Array:
         """For each row, how many divisors its farthest value lies from the centre."""
-        return (np.abs(table - self.scaler.mean_) / self.scaler.scale_).max(1)
+        return np.asarray((np.abs(table - self.scaler.mean_) / self.scaler.scale_).max(1))
 
 
-def _divisors(table: Array, weights: Array, scaler: Any) -> Array:
+def _divisors(table: Array, weights: Array | None, scaler: Any) -> Array:
     """Standard deviations, but for flags and counts, whose rare values these would magnify."""
     low, high = table.min(0).astype(np.float64), table.max(0).astype(np.float64)
     mean, variance, varies = scaler.mean_, scaler.var_, high > low
@@ -78,7 +78,7 @@ def _divisors(table: Array, weights: Array, scaler: Any) -> Array:
         divisors[dense] = divisors[dense].mean()  # which keeps their proportions
     divisors[flags] = (high - low)[flags]
     divisors[sparse] = np.sqrt((variance + mean**2)[sparse] / nonzero[sparse])
-    return divisors
+    return np.asarray(divisors)
 
 
 def _tamed(table: Array) -> Array:
@@ -96,7 +96,7 @@ def standardized(table: Array, scaler: Any) -> Array:
     if scaler.scale_ is None:
         return table
     centred = table - scaler.mean_ * scaler.with_mean
-    return np.divide(centred, scaler.scale_, out=centred)
+    return np.asarray(np.divide(centred, scaler.scale_, out=centred))
 
 
 def change_between(old: Any, new: Any) -> tuple[Array, Array]:

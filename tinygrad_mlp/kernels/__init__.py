@@ -1,5 +1,5 @@
 """The operations. Each is a NumPy function that returns its value and its derivative rules.
 
-A rule takes `g`, the gradient of the loss with respect to the value, and returns the gradient
-with respect to one operand. Start with `arithmetic.py`; `registry.py` states the laws.
+A rule takes `g`, the gradient of the loss L with respect to the value y, and returns the gradient
+with respect to one operand: a vector-Jacobian product. Start with `arithmetic.py`.
 """

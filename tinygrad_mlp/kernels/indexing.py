@@ -4,65 +4,64 @@ Arrays are operands, never options. So `x[:, columns]` arrives as the operands `
 the option `key=(slice(None), ARRAY)`.
 """
 
-import math
-
 import numpy as np
 
-from .primitives import Key, masked, replaced, scattered
+from .primitives import Key, gathered, replaced, scattered
 from .registry import Array, Result, Shape, kernel, shape_only
-from .shortcuts import gathered
-
-ARRAY = "array"
-
-
-def split_key(key: Key) -> tuple[Key, list[Array]]:
-    """Take the arrays out of a key."""
-    arrays = [part for part in key if type(part) is np.ndarray]
-    return tuple([ARRAY if type(part) is np.ndarray else part for part in key]), arrays
-
-
-def fill_key(key: Key, arrays: tuple[Array, ...]) -> Key:
-    """Put the arrays in the places that the key keeps for them."""
-    remaining = iter(arrays)
-    return tuple([next(remaining) if part == ARRAY else part for part in key])
+from .safeguards import masked
 
 
 @kernel
 @shape_only
 def select(x: Array, *, key: Key) -> Result:
-    """y = x[key], for integers and slices: a view of x."""
+    """y = x[key]
+
+    ∂L/∂x = zeros_with(g at key)
+
+    For integers and slices. The result is a view of x.
+    """
     shape = x.shape
-    return x[key], (lambda g: scattered(g, key, shape),)
+    return x[key], (lambda g: scattered(g, key=key, shape=shape),)
 
 
 @kernel
 def take(x: Array, *arrays: Array, key: Key) -> Result:
-    """y = x[key], for index arrays and masks. An element taken twice gets both gradients."""
-    shape, key = x.shape, fill_key(key, arrays)
-    return gathered(x, key), (lambda g: scattered(g, key, shape),)
+    """y = x[key]
+
+    ∂L/∂x = zeros_with(g at key)
+
+    For index arrays and masks. An element that is taken twice gets both contributions.
+    """
+    shape = x.shape
+    return gathered(x, *arrays, key=key), (lambda g: scattered(g, *arrays, key=key, shape=shape),)
 
 
 @kernel
 def assign(x: Array, values: Array, *arrays: Array, key: Key) -> Result:
-    """y = x after x[key] = values. What is overwritten gets no gradient."""
-    key, may_repeat = fill_key(key, arrays), bool(arrays)
-    return replaced(x, key, values), (
-        lambda g: replaced(g, key, 0),
-        lambda g: masked(g[key], _written_last(key, g.shape)) if may_repeat else g[key],
-    )
+    """y = x with values at key
 
+    ∂L/∂x = g with 0 at key
+    ∂L/∂values = g[key]
+    """
 
-def _written_last(key: Key, shape: Shape) -> Array:
-    """Which values survive x[key] = values, when the key names a position more than once."""
-    positions = np.zeros(shape, np.int64)
-    picked = positions[key].shape
-    order = np.arange(math.prod(picked)).reshape(picked)
-    positions[key] = order
-    return positions[key] == order
+    def to_values(g: Array) -> Array:
+        if not arrays:
+            return g[key]
+        # Where the key names a position twice, only the value that was written last counts.
+        picked = gathered(g, *arrays, key=key)
+        order = np.arange(picked.size).reshape(picked.shape)
+        written = replaced(np.zeros(g.shape, order.dtype), order, *arrays, key=key)
+        return masked(picked, gathered(written, *arrays, key=key) == order)
+
+    y = replaced(x, values, *arrays, key=key)
+    return y, (lambda g: replaced(g, 0, *arrays, key=key), to_values)
 
 
 @kernel
 def scatter(values: Array, *arrays: Array, key: Key, shape: Shape) -> Result:
-    """y = zeros, with values added at key."""
-    key = fill_key(key, arrays)
-    return scattered(values, key, shape), (lambda g: g[key],)
+    """y = zeros_with(values at key)
+
+    ∂L/∂values = g[key]
+    """
+    y = scattered(values, *arrays, key=key, shape=shape)
+    return y, (lambda g: gathered(g, *arrays, key=key) if arrays else g[key],)

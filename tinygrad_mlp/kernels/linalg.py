@@ -1,19 +1,31 @@
 """Matrix products."""
 
 from .registry import Array, Result, kernel
-from .shortcuts import sum_rows
 
 
 @kernel
 def matmul(a: Array, b: Array) -> Result:
-    """y = a b, for matrices or stacks of matrices."""
+    """y = a @ b
+
+    ∂L/∂a = g @ bᵀ
+    ∂L/∂b = aᵀ @ g
+
+    For matrices, or stacks of matrices.
+    """
     return a @ b, (lambda g: g @ b.mT, lambda g: a.mT @ g)
 
 
 @kernel
-def linear(x: Array, weight: Array, bias: Array = None) -> Result:
-    """y = x Wᵀ + b, for x of shape (batch, in) and W of shape (out, in)."""
-    y = x.dot(weight.T)  # x @ weight.T, with half the start-up cost
+def linear(x: Array, weight: Array, bias: Array | None = None) -> Result:
+    """y = x @ weightᵀ + bias
+
+    ∂L/∂x = g @ weight
+    ∂L/∂weight = gᵀ @ x
+    ∂L/∂bias = sum_over_rows(g)
+
+    x has the shape (batch, in), and weight (out, in).
+    """
+    y = x @ weight.T
     if bias is not None:
         y += bias
-    return y, (lambda g: g.dot(weight), lambda g: g.T.dot(x), lambda g: sum_rows(g))
+    return y, (lambda g: g @ weight, lambda g: g.T @ x, lambda g: g.sum(axis=0))

@@ -1,10 +1,49 @@
-"""Losses. Each computes one loss for each sample, then takes their "mean", "sum" or "none"."""
+"""Losses. Most compute one for each sample, and then take their "mean", "sum" or "none"."""
 
 import numpy as np
 
-from .primitives import logistic, scattered, total
+from .primitives import logistic
 from .registry import Array, Result, kernel
-from .shortcuts import clipped, one_hot, peak, pick, positive_part, sum_rows
+from .safeguards import masked
+
+
+@kernel
+def cross_entropy(logits: Array, labels: Array) -> Result:
+    """y = mean(-ln(p[labels]))
+
+    where p = softmax(logits)
+    where one_hot = 1 in each label's column, and 0 elsewhere
+    where n = the number of samples
+    ∂L/∂logits = g · (p - one_hot) / n
+    """
+    n, classes = logits.shape
+    one_hot = labels[:, None] == np.arange(classes)
+    z = logits - logits.max(axis=1, keepdims=True)  # changes nothing, but exp cannot overflow
+    exps = np.exp(z)
+    sums = exps.sum(axis=1, keepdims=True)
+    p = exps / sums
+    y = (np.log(sums).sum() - masked(z, one_hot).sum()) / n
+    return y, (lambda g: (p - one_hot) * (g / n),)
+
+
+@kernel
+def soft_cross_entropy(logits: Array, target: Array) -> Result:
+    """y = mean(-Σ (target · ln(p)))
+
+    where p = softmax(logits)
+    where n = the number of samples
+    ∂L/∂logits = g · (p · Σ target - target) / n
+    ∂L/∂target = -g · ln(p) / n
+    """
+    n = len(logits)
+    z = logits - logits.max(axis=1, keepdims=True)
+    exps = np.exp(z)
+    sums = exps.sum(axis=1, keepdims=True)
+    p, surprise = exps / sums, np.log(sums) - z
+    return (target * surprise).sum() / n, (
+        lambda g: (p * target.sum(axis=1, keepdims=True) - target) * (g / n),
+        lambda g: surprise * (g / n),
+    )
 
 
 def _reduce(losses: Array, reduction: str) -> tuple[Array, int]:
@@ -12,49 +51,31 @@ def _reduce(losses: Array, reduction: str) -> tuple[Array, int]:
     if reduction == "none":
         return losses, 1
     n = losses.size if reduction == "mean" else 1
-    return total(losses, None) / n, n
-
-
-def _column(g: Array) -> Array:
-    """One gradient for all samples, or one for each, in a shape that multiplies their rows."""
-    return g[:, None] if g.ndim else g
+    return losses.sum() / n, n
 
 
 @kernel
-def cross_entropy(logits: Array, labels: Array, *, reduction: str) -> Result:
-    """y = -ln softmax(logits)[label], for logits of shape (batch, classes)."""
-    z = logits - peak(logits, 1)  # changes nothing, but that exp cannot overflow
-    exps = np.exp(z)
-    sums = sum_rows(exps.T)
-    y, n = _reduce(np.log(sums) - pick(z, labels), reduction)
-    return y, (lambda g: (exps / sums[:, None] - one_hot(exps, labels)) * _column(g / n),)
+def nll(log_p: Array, labels: Array, *, reduction: str) -> Result:
+    """y = Σ -log_p[labels] / n
 
-
-@kernel
-def soft_cross_entropy(logits: Array, target: Array, *, reduction: str) -> Result:
-    """y = -Σ target · ln softmax(logits), for two arrays of shape (batch, classes)."""
-    z = logits - peak(logits, 1)
-    exps = np.exp(z)
-    sums = sum_rows(exps.T)
-    surprise = np.log(sums)[:, None] - z
-    y, n = _reduce(sum_rows((target * surprise).T), reduction)
-    return y, (
-        lambda g: (exps * (sum_rows(target.T) / sums)[:, None] - target) * _column(g / n),
-        lambda g: surprise * _column(g / n),
-    )
-
-
-@kernel
-def nll(log_probabilities: Array, labels: Array, *, reduction: str) -> Result:
-    """y = -log_probabilities[label], for an input of shape (batch, classes)."""
-    shape = log_probabilities.shape
-    y, n = _reduce(-pick(log_probabilities, labels), reduction)
-    return y, (lambda g: scattered(-g / n, (np.arange(shape[0]), labels), shape),)
+    where one_hot = 1 in each label's column, and 0 elsewhere
+    where n = the number of samples for a mean, and else 1
+    ∂L/∂log_p = -g · one_hot / n
+    """
+    one_hot = labels[:, None] == np.arange(log_p.shape[1])
+    y, n = _reduce(-masked(log_p, one_hot).sum(axis=1), reduction)
+    return y, (lambda g: masked(-g[..., None] / n, one_hot),)
 
 
 @kernel
 def mse(x: Array, target: Array, *, reduction: str) -> Result:
-    """y = (x - target)²"""
+    """y = Σ error² / n
+
+    where error = x - target
+    where n = the number of terms for a mean, and else 1
+    ∂L/∂x = g · 2 · error / n
+    ∂L/∂target = -g · 2 · error / n
+    """
     error = x - target
     y, n = _reduce(error * error, reduction)
     return y, (lambda g: error * (g * 2 / n), lambda g: error * (g * -2 / n))
@@ -62,7 +83,13 @@ def mse(x: Array, target: Array, *, reduction: str) -> Result:
 
 @kernel
 def l1(x: Array, target: Array, *, reduction: str) -> Result:
-    """y = |x - target|"""
+    """y = Σ |error| / n
+
+    where error = x - target
+    where n = the number of terms for a mean, and else 1
+    ∂L/∂x = g · sign(error) / n
+    ∂L/∂target = -g · sign(error) / n
+    """
     error = x - target
     y, n = _reduce(np.abs(error), reduction)
     return y, (lambda g: np.sign(error) * (g / n), lambda g: np.sign(error) * (-g / n))
@@ -70,16 +97,32 @@ def l1(x: Array, target: Array, *, reduction: str) -> Result:
 
 @kernel
 def huber(x: Array, target: Array, delta: float, scale: float, *, reduction: str) -> Result:
-    """y = scale · (x - target)² / 2 within delta of the target, and a straight line beyond."""
+    """y = scale · Σ (slope · (error - slope / 2)) / n
+
+    where error = x - target
+    where slope = clip(error, -delta, delta)
+    where n = the number of terms for a mean, and else 1
+    ∂L/∂x = g · scale · slope / n
+    ∂L/∂target = -g · scale · slope / n
+
+    That is half the squared error within delta of the target, and a straight line beyond.
+    """
     error = x - target
-    slope = clipped(error, delta)
+    slope = error.clip(-delta, delta)
     y, n = _reduce(slope * (error - 0.5 * slope), reduction)
     return y * scale, (lambda g: slope * (g * scale / n), lambda g: slope * (-g * scale / n))
 
 
 @kernel
 def binary_cross_entropy(p: Array, target: Array, *, reduction: str) -> Result:
-    """y = -target ln p - (1 - target) ln(1 - p), with each logarithm kept above -100."""
+    """y = -Σ (target · ln(p) + (1 - target) · ln(1 - p)) / n
+
+    where n = the number of terms for a mean, and else 1
+    ∂L/∂p = g · (p - target) / (p · (1 - p)) / n
+    ∂L/∂target = g · (ln(1 - p) - ln(p)) / n
+
+    Each logarithm is kept above -100.
+    """
     log_p, log_q = np.maximum(np.log(p), -100), np.maximum(np.log1p(-p), -100)
     y, n = _reduce((target - 1) * log_q - target * log_p, reduction)
     return y, (
@@ -90,7 +133,14 @@ def binary_cross_entropy(p: Array, target: Array, *, reduction: str) -> Result:
 
 @kernel
 def binary_cross_entropy_with_logits(x: Array, target: Array, *, reduction: str) -> Result:
-    """y = ln(1 + eˣ) - target · x: binary cross-entropy of sigmoid(x), without overflow."""
-    losses = positive_part(x) - target * x + np.log1p(np.exp(-np.abs(x)))
+    """y = Σ (ln(1 + exp(x)) - target · x) / n
+
+    where n = the number of terms for a mean, and else 1
+    ∂L/∂x = g · (sigmoid(x) - target) / n
+    ∂L/∂target = -g · x / n
+
+    That is the binary cross-entropy of sigmoid(x), without overflow.
+    """
+    losses = np.maximum(x, 0) - target * x + np.log1p(np.exp(-np.abs(x)))
     y, n = _reduce(losses, reduction)
     return y, (lambda g: (logistic(x) - target) * (g / n), lambda g: x * (-g / n))

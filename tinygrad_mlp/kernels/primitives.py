@@ -1,69 +1,90 @@
-"""The few array functions that kernels need and NumPy lacks."""
+"""The small set of array functions that every kernel comes down to.
 
-from collections.abc import Callable
+A box is an object that stands in for an array, and reads these calls in a way of its own: see
+engine/box.py. Operands are positional and options are keywords, as for kernels.
+"""
+
+from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from .registry import Array, Shape
+from .safeguards import PLAIN, masked, total
 
 Key = tuple[Any, ...]
+Primitive = Callable[..., Any]
+P = TypeVar("P", bound=Primitive)
 
-# np.sum, np.max and np.min without their Python wrappers, which cost more than a small sum does.
-total: Callable[..., Array] = np.add.reduce
-largest: Callable[..., Array] = np.maximum.reduce
-smallest: Callable[..., Array] = np.minimum.reduce
-
-LONG = 2048  # elements: below this, starting a NumPy call costs more than its arithmetic
+ARRAY = "array"  # in a key, the place of an index array: x[:, columns] has (slice(None), ARRAY)
 
 # Φ(x) = (1 + tanh(x P(x²))) / 2 to within 1e-7, for this minimax polynomial P, highest power first.
 NORMAL_CDF_FIT = (
-    1.7195953e-9,
-    -1.3085737e-7,
-    3.9453765e-6,
-    -5.5186674e-5,
-    -3.2932106e-5,
-    0.036333477,
-    0.7978848,
+    *(1.7195953e-9, -1.3085737e-7, 3.9453765e-6, -5.5186674e-5),
+    *(-3.2932106e-5, 0.036333477, 0.7978848),
 )
 
-_PLAIN = (np.ndarray, np.generic)
-_INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+# These have no slope anywhere.
+FLAT: set[Primitive] = {
+    *(np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal),
+    *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.isnan, np.isinf, np.isfinite),
+    *(np.sign, np.floor, np.ceil, np.rint, np.trunc, np.floor_divide),
+}
+ELEMENTWISE: set[Primitive] = FLAT | {
+    *(np.add, np.subtract, np.multiply, np.divide, np.remainder, np.power, np.maximum, np.minimum),
+    *(np.negative, np.absolute, np.sqrt, np.exp, np.expm1, np.log, np.log1p, np.log10),
+    *(np.sin, np.cos, np.tan, np.arcsin, np.arccos, np.arctan, np.arctan2),
+    *(np.sinh, np.cosh, np.tanh, np.arctanh),
+}
+PRIMITIVES: set[Primitive] = {*ELEMENTWISE, np.matmul}
 
 
-def primitive(function: Callable[..., Array]) -> Callable[..., Array]:
-    """Let a box in first place take the call over, as it can for NumPy's own functions."""
+def outermost(operands: Iterable[Any]) -> Any:
+    """The box that gets a call on these operands, or None if there is none among them."""
+    found = None
+    for x in operands:
+        if hasattr(x, "rank") and (found is None or x.rank > found.rank):
+            found = x
+    return found
+
+
+def primitive(function: P) -> P:
+    """Let a box among the operands take the call over, as NumPy does for its own functions."""
 
     @wraps(function)
-    def dispatch(*arguments: Any) -> Array:
-        if isinstance(arguments[0], _PLAIN):
-            return function(*arguments)
-        return arguments[0].__array_function__(dispatch, (), arguments, {})
+    def bind(*operands: Any, **options: Any) -> Any:
+        box = outermost(operands)
+        if box is None:
+            return function(*operands, **options)
+        return box.process(bind, operands, options)
 
-    return dispatch
-
-
-@primitive
-def masked(x: Array, keep: Array) -> Array:
-    """np.where(keep, x, 0)"""
-    # np.where is slow on a random mask, and x * keep turns inf into NaN. Bits do neither.
-    bits = _INTEGER_OF_SIZE[x.itemsize]
-    return (x.view(bits) * (keep.astype(bits) if keep.size < LONG else keep)).view(x.dtype)
+    PRIMITIVES.add(bind)
+    return cast(P, bind)
 
 
 @primitive
-def logistic(x: Array) -> Array:
-    """1 / (1 + np.exp(-x))"""
-    y = np.exp(-x)
-    y += 1
-    return 1 / y
+def where(a: Any, b: Any, condition: Array) -> Any:
+    if type(b) is int and b == 0 and isinstance(a, PLAIN) and a.dtype.kind == "f":
+        return masked(cast(Array, a), condition)
+    return np.where(condition, a, b)
 
 
 @primitive
-def normal_cdf(x: Array) -> Array:
+def convert(x: Array, *, dtype: Any) -> Array:
+    return np.array(x, dtype) if isinstance(x, int | float) else x.astype(dtype)
+
+
+@primitive
+def logistic(x: Array) -> Any:
+    """1 / (1 + np.exp(-x)), whose derivative would be NaN far left if taken piece by piece."""
+    return 1 / (1 + np.exp(-x))
+
+
+@primitive
+def normal_cdf(x: Array) -> Any:
     """The probability that a standard normal draw falls below x."""
-    if x.dtype != np.float32 or x.size < LONG:
+    if x.dtype != np.float32 or x.size < 2048:
         from scipy.special import ndtr
 
         return ndtr(x).astype(x.dtype, copy=False)
@@ -81,70 +102,112 @@ def normal_cdf(x: Array) -> Array:
 
 
 @primitive
-def sum_of_squares(x: Array) -> Array:
-    """np.sum(x * x)"""
-    return np.vdot(x, x)
+def sum(x: Array, *, axes: Shape, keepdims: bool) -> Array:
+    return total(x, axes, keepdims)
 
 
 @primitive
-def replaced(x: Array, key: Key, values: Array) -> Array:
+def extreme(x: Array, *, axes: Shape, keepdims: Any, lowest: bool) -> Any:
+    return (np.minimum if lowest else np.maximum).reduce(x, axes, keepdims=keepdims)
+
+
+@primitive
+def position(x: Array, *, axis: int, keepdims: bool, lowest: bool) -> Any:
+    """argmax, or argmin."""
+    found = x.argmin(axis, keepdims=keepdims) if lowest else x.argmax(axis, keepdims=keepdims)
+    return found.astype(np.int64, copy=False)
+
+
+@primitive
+def argsort(x: Array, *, axis: int) -> Array:
+    return np.argsort(x, axis, "stable").astype(np.int64, copy=False)
+
+
+@primitive
+def cumsum(x: Array, *, axis: int) -> Array:
+    return np.cumsum(x, axis)
+
+
+@primitive
+def reshape(x: Array, *, shape: Shape) -> Array:
+    return x.reshape(shape)
+
+
+@primitive
+def transpose(x: Array, *, axes: Shape) -> Array:
+    return x.transpose(axes)
+
+
+@primitive
+def broadcast(x: Array, *, shape: Shape) -> Array:
+    return np.broadcast_to(x, shape)
+
+
+@primitive
+def concatenate(*pieces: Array, axis: int) -> Array:
+    return np.concatenate(pieces, axis)
+
+
+@primitive
+def select(x: Array, *, key: Key) -> Any:
+    """x[key], for integers and slices."""
+    return x[key]
+
+
+@primitive
+def gathered(x: Array, *arrays: Array, key: Key) -> Any:
+    """x[key], for index arrays and masks."""
+    whole_rows = key == (ARRAY,) and x.flags.c_contiguous and arrays[0].dtype.kind == "i"
+    return (
+        x.take(arrays[0].astype(np.intp, copy=False), 0) if whole_rows else x[fill_key(key, arrays)]
+    )
+
+
+@primitive
+def replaced(x: Array, values: Any, *arrays: Array, key: Key) -> Array:
     """A copy of x after x[key] = values."""
     y = np.array(x)
-    y[key] = values
+    y[fill_key(key, arrays)] = values
     return y
 
 
 @primitive
-def scattered(values: Array, key: Key, shape: Shape) -> Array:
+def scattered(values: Array, *arrays: Array, key: Key, shape: Shape) -> Array:
     """Zeros of the given shape, with values added at key: the reverse of indexing."""
-    return Patches([(key, values)], shape, values.dtype)
+    y = np.zeros(shape, values.dtype)
+    add_at(y, values, arrays, key)
+    return y
 
 
-class Patches:
-    """An array that is zero but for some patches, filled in only when its values are needed.
-
-    A loop over the n rows of a matrix sends back n gradients of one row each. As full matrices
-    they would cost n² rows to add up.
-    """
-
-    __array_ufunc__ = None  # makes `array + patches` call __radd__
-
-    def __init__(self, patches: list[tuple[Key, Array]], shape: Shape, dtype: Any) -> None:
-        self.patches, self.shape, self.dtype = patches, shape, dtype
-        self.background: Array = None  # the sum of the full arrays that were added
-
-    def __add__(self, other: Array) -> "Patches":
-        if isinstance(other, Patches):
-            self.patches += other.patches
-            other = other.background
-        if other is not None:
-            self.background = other if self.background is None else self.background + other
-        return self
-
-    __radd__ = __add__
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        array = np.zeros(self.shape, self.dtype)
-        if self.background is not None:
-            array += self.background
-        for key, values in self.patches:
-            if np.ndarray in map(type, key):
-                _add_at(array, key, values)
-            else:
-                array[key] += values
-        return array
-
-
-def _add_at(array: Array, key: Key, values: Array) -> None:
-    """array[key] += values, where a position that is named twice receives both."""
-    rows = key[0]
-    if len(key) == 1 and rows.dtype == np.int64 and array.size:
+def add_at(x: Array, values: Array, arrays: tuple[Array, ...], key: Key) -> None:
+    """x[key] += values, where a position that is named twice receives both."""
+    if not arrays:
+        x[key] += values
+    elif key == (ARRAY,) and arrays[0].dtype == np.int64 and x.size:
         # An embedding. np.add.at is many times faster on one axis than on whole rows.
-        width = array.size // len(array)
-        if array.size <= values.size:
-            positions = np.arange(array.size).reshape(-1, width).take(rows, 0)
-        else:
-            positions = (rows * width)[..., None] + np.arange(width)
-        np.add.at(array.ravel(), positions.ravel(), values.ravel())
+        width = x.size // len(x)
+        positions = (arrays[0] * width)[..., None] + np.arange(width)
+        np.add.at(x.ravel(), positions.ravel(), values.ravel())
     else:
-        np.add.at(array, key, values)
+        np.add.at(x, fill_key(key, arrays), values)
+
+
+def split_key(key: Any) -> tuple[Key, list[Array]]:
+    """Take the arrays out of what stands in square brackets."""
+    given = key if isinstance(key, tuple) else (key,)
+    parts = [np.array(part) if isinstance(part, list | range) else part for part in given]
+    is_array = [isinstance(part, np.ndarray) or hasattr(part, "rank") for part in parts]
+    if not any(is_array) and ... not in parts:
+        return (*parts, ...), []  # so that even one element comes as an array
+    pairs = list(zip(parts, is_array, strict=True))
+    return tuple([ARRAY if out else part for part, out in pairs]), [x for x, out in pairs if out]
+
+
+def fill_key(key: Key, arrays: Iterable[Any]) -> Key:
+    """Put the arrays in the places that the key keeps for them."""
+    remaining = iter(arrays)
+    return tuple([next(remaining) if part == ARRAY else part for part in key])
+
+
+ELEMENTWISE |= {where, convert, logistic, normal_cdf}
+FLAT |= {position, argsort}

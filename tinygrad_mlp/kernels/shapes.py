@@ -4,13 +4,17 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from .primitives import select
 from .registry import Array, Result, Rule, Shape, kernel, shape_only
 
 
 @kernel
 @shape_only
 def reshape(x: Array, *, shape: Shape) -> Result:
-    """y = the values of x, in order, in another shape."""
+    """y = reshape(x)
+
+    ∂L/∂x = reshape_back(g)
+    """
     original = x.shape
     return x.reshape(shape), (lambda g: g.reshape(original),)
 
@@ -18,25 +22,48 @@ def reshape(x: Array, *, shape: Shape) -> Result:
 @kernel
 @shape_only
 def transpose(x: Array, *, axes: Shape) -> Result:
-    """y = x with its axes in another order."""
+    """y = transpose(x)
+
+    ∂L/∂x = transpose_back(g)
+    """
     return x.transpose(axes), (lambda g: g.transpose([axes.index(i) for i in range(len(axes))]),)
 
 
 @kernel
 @shape_only
 def broadcast(x: Array, *, shape: Shape) -> Result:
-    """y = x, repeated along new axes and axes of length 1."""
+    """y = broadcast(x)
+
+    ∂L/∂x = g
+    """
     return np.broadcast_to(x, shape), (lambda g: g,)
 
 
 @kernel
 @shape_only
 def concatenate(*pieces: Array, axis: int) -> Result:
-    """y = the pieces, end to end along an axis."""
+    """y = concatenate(pieces)
+
+    ∂L/∂pieces = split(g)
+    """
 
     def cut(start: int, stop: int) -> Rule:
         return lambda g: g[(slice(None),) * axis + (slice(start, stop),)]
 
     y = np.concatenate(pieces, axis)
-    ends = accumulate((piece.shape[axis] for piece in pieces), initial=0)
+    ends = accumulate([piece.shape[axis] for piece in pieces], initial=0)
     return y, [cut(start, stop) for start, stop in pairwise(ends)]
+
+
+@kernel
+@shape_only
+def stack(*pieces: Array, axis: int) -> Result:
+    """y = stack(pieces)
+
+    ∂L/∂pieces = unstack(g)
+    """
+
+    def layer(i: int) -> Rule:
+        return lambda g: select(g, key=(*(slice(None),) * axis, i, ...))
+
+    return np.stack(pieces, axis), [layer(i) for i in range(len(pieces))]

@@ -2,7 +2,7 @@
 
 import math
 
-from ..core.apply import require_tensor
+from ..core.operands import require_tensor
 from ..core.random import Generator
 from ..core.tensor import Tensor
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
-from ..core import keys
-from ..core.apply import require_tensor
+from ..core import dims
 from ..core.creation import zeros
+from ..core.operands import require_tensor
 from ..core.tensor import Tensor
 from . import functional as F, init
 from .functional.layers import check_dropout_rate
@@ -155,7 +155,7 @@ class Unflatten(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         require_tensor(input, "Unflatten")
-        shape, axis = input.shape, keys.axis(self.dim, input.ndim)
+        shape, axis = input.shape, dims.axis(self.dim, input.ndim)
         return input.reshape(*shape[:axis], *self.unflattened_size, *shape[axis + 1 :])
 
     def extra_repr(self) -> str:

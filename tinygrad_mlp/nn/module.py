@@ -1,6 +1,7 @@
 """Module: a function with weights. Its parts are simply those attributes that are parameters,
 buffers or other modules, in the order that they were assigned."""
 
+import inspect
 import weakref
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
@@ -11,7 +12,8 @@ from ..core import dtypes
 from ..core.creation import zeros
 from ..core.errors import ShapeError, warn_once
 from ..core.grad_mode import no_grad
-from ..core.gradients import RemovableHandle, clear
+from ..core.gradients import clear
+from ..core.hooks import RemovableHandle
 from ..core.tensor import Tensor
 from ..engine.modes import this_thread
 from .parameter import Parameter, UninitializedParameter
@@ -69,6 +71,15 @@ class Module:
         )
 
     forward: Callable[..., Any] = _no_forward
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        if (
+            arguments
+            and isinstance(arguments[0], Tensor)
+            and cls.__module__.startswith(__package__)
+        ):
+            _refuse_data(cls, arguments)
+        return super().__new__(cls)
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         mode = this_thread.mode
@@ -320,6 +331,19 @@ class Module:
             return f"{type(self).__name__}({extra})"
         body = "\n".join([*extra.splitlines(), *children]).replace("\n", "\n  ")
         return f"{type(self).__name__}(\n  {body}\n)"
+
+
+def _refuse_data(layer: type, arguments: tuple[Any, ...]) -> None:
+    """nn.ReLU(x) makes a layer with x as an option, where nn.ReLU()(x) was meant."""
+    options = list(inspect.signature(layer.__init__).parameters)  # type: ignore[misc]
+    first, is_pair = arguments[0], len(arguments) > 1 and isinstance(arguments[1], Tensor)
+    takes_number = not first.ndim and options[1] not in ("inplace", "args")
+    if is_pair or not (options[1] == "weight" or takes_number):
+        name, given = ("criterion", "output, target") if is_pair else ("layer", "x")
+        raise TypeError(
+            f"nn.{layer.__name__} makes a layer from its options, and was given data. Make it "
+            f"first, then call it: `{name} = nn.{layer.__name__}()`, then `{name}({given})`."
+        )
 
 
 def _join(path: str, name: str) -> str:

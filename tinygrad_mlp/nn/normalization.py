@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..core import keys
+from ..core import dims
 from ..core.creation import ones, tensor, zeros
 from ..core.inplace import overwrite
 from ..core.tensor import Tensor
@@ -89,7 +89,7 @@ class LayerNorm(_Affine):
         dtype: Any = None,
     ) -> None:
         super().__init__(normalized_shape, elementwise_affine, bias, device, dtype)
-        self.normalized_shape = keys.shape((normalized_shape,))
+        self.normalized_shape = dims.shape((normalized_shape,))
         self.eps, self.elementwise_affine = eps, elementwise_affine
 
     def forward(self, input: Tensor) -> Tensor:

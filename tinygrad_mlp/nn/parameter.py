@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..core.apply import require_tensor
+from ..core.operands import require_tensor
 from ..core.tensor import Tensor
 
 

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from ..core.apply import wrap
 from ..core.gradients import edit_gradients
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, wrap
 from ..engine.modes import quiet
-from ..kernels.primitives import sum_of_squares
 from ..kernels.registry import Array
 from .containers import ParameterList
 
@@ -25,10 +24,19 @@ def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
 
 def total_norm(arrays: list[Array]) -> Array:
     """The length of all the arrays, taken as one vector."""
-    return np.sqrt(sum(map(sum_of_squares, arrays[1:]), sum_of_squares(arrays[0])))
+    squares = [_sum_of_squares(x) for x in arrays]
+    return np.sqrt(sum(squares[1:], squares[0]))  # type: ignore[no-any-return]
 
 
-def clip_factor(norm: Array, max_norm: float) -> Array:
+def _sum_of_squares(x: Array) -> Any:
+    x = x.astype(np.float32) if x.dtype == np.float16 else x
+    # BLAS is quickest, but adds in long runs, which lose digits.
+    if not isinstance(x, np.ndarray) or x.size <= 2**16:
+        return np.vdot(x, x)
+    return np.sum([np.vdot(part, part) for part in np.array_split(x.ravel(), x.size >> 16)])
+
+
+def clip_factor(norm: Array, max_norm: Any) -> Any:
     return np.minimum(max_norm / (norm + 1e-6), 1)
 
 
@@ -52,7 +60,7 @@ def clip_grad_norm_(
         norm = quiet().run(total_norm, [grad._array for grad in grads])
     else:
         each = [grad.detach().norm(float(norm_type))._array for grad in grads]
-        norm = np.linalg.norm(each, float(norm_type))
+        norm = np.asarray(np.linalg.norm(each, float(norm_type)))
     if error_if_nonfinite and not math.isfinite(norm):
         raise RuntimeError(
             f"The gradients' norm is {norm}, so it cannot be clipped. "

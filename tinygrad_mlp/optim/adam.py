@@ -64,7 +64,7 @@ class Adam(Algorithm):
         grad: Array,
         exp_avg: Array,
         exp_avg_sq: Array,
-        max_exp_avg_sq: Array = None,
+        max_exp_avg_sq: Array | None = None,
         *,
         step_size: float,
         eps: float,

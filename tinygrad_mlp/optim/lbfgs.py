@@ -140,7 +140,7 @@ def _newton_direction(state: State, grad: Array) -> Array:
     alpha = R_inverse @ (S @ grad)
     guess = state["H_diag"] * (alpha.astype(grad.dtype) @ Y - grad)
     correction = (alpha / R_inverse.diagonal() + Y @ guess) @ R_inverse
-    return guess - correction.astype(grad.dtype) @ S
+    return np.asarray(guess - correction.astype(grad.dtype) @ S)
 
 
 def _remember(state: State, s: Array, y: Array, history_size: int) -> None:

@@ -11,14 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.apply import wrap
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, wrap
 from ..engine.memory import owner
 from ..kernels.registry import Array
 
 PACKED_UP_TO = 32768  # elements in a parameter
 SLICE = 32768  # elements: the arrays of one slice fit in the cache together
-FLUSH_EVERY = 64  # steps
 
 
 class Pack:
@@ -79,10 +77,6 @@ class Pack:
         self.step += 1
         if self._counts is not None:
             self._counts.fill(self.step)
-        if self.step % FLUSH_EVERY == 0:
-            # An average of zero gradients fades into subnormal floats, which are very slow.
-            for array in self.state.values():
-                array[np.abs(array) < np.finfo(array.dtype).tiny] = 0
         return self.step
 
     def update(self, formula: Callable[..., None], settings: Any, maximize: bool) -> None:

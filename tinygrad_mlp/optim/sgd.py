@@ -54,7 +54,7 @@ class SGD(Algorithm):
     def update(
         param: Array,
         grad: Array,
-        momentum_buffer: Array = None,
+        momentum_buffer: Array | None = None,
         *,
         lr: float,
         weight_decay: float,

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import nn
 from ..core.grad_mode import no_grad
 from ..core.random import private_stream
@@ -77,6 +79,6 @@ class _Probe:
             trouble, stuck = "saturated", RELATIVE_SLOPES[function](y) < FLAT
         else:
             units = x.shape[-1] if x.ndim > 1 else 1
-            trouble, stuck = "dead", (x.reshape(-1, units) <= 0).all(0)
+            trouble, stuck = "dead", np.asarray((x.reshape(-1, units) <= 0).all(0))
         share = float(stuck.mean()) if stuck.size else math.nan
         self.found.append(Activations(name, y.copy(), trouble, share))

@@ -25,7 +25,7 @@ def _scrambled(numbers: Array) -> Array:
     z = (numbers + 1) * 0x9E3779B97F4A7C15
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9
     z = (z ^ z >> 27) * 0x94D049BB133111EB
-    return z ^ z >> 31
+    return np.asarray(z ^ z >> 31)
 
 
 def fingerprints(*tables: Array) -> Array:
@@ -63,7 +63,7 @@ def note_trained(model: Module, rows: Array) -> None:
 
 
 def hold_out(
-    model: Module | None, rows: Array, fraction: float, labels: Array = None, seed: int = 0
+    model: Module | None, rows: Array, fraction: float, labels: Array | None = None, seed: int = 0
 ) -> Split:
     """Set aside a fraction of the rows, given by their fingerprints, and of each class."""
     held = _chosen(len(rows), fraction, labels, seed, np.zeros(len(rows), bool))
@@ -83,7 +83,7 @@ def hold_out(
     return np.delete(np.arange(len(rows)), held), held
 
 
-def _chosen(n: int, fraction: float, labels: Array, seed: int, barred: Array) -> Array:
+def _chosen(n: int, fraction: float, labels: Array | None, seed: int, barred: Array) -> Array:
     if not 0 < fraction < 1:
         raise ValueError(f"A validation fraction lies between 0 and 1, but got {fraction:g}.")
     luck = _scrambled(np.arange(n, dtype=np.uint64) + (seed << 32))

@@ -35,7 +35,7 @@ def labels_of(predictions: Any, model: Any = None) -> Array:
     """
     array = as_array(predictions)
     if array.ndim == 2 and array.shape[1] > 1:
-        return array.argmax(1)
+        return np.asarray(array.argmax(1))
     if array.dtype.kind == "f":
         threshold = getattr(model, "_fit_threshold", None)
         array = _says_yes(array) if threshold is None else array > threshold

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core import dtypes
-from ..core.apply import wrap
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, wrap
 from ..kernels.registry import Array
 from ..nn import BatchNorm1d, LayerNorm, Linear, Module, PReLU
 from ..utils.data import DataLoader, IterableDataset, default_collate
@@ -27,12 +26,12 @@ class Samples:
 
     inputs: Callable[[Array], Tensor]  # from row numbers to a batch
     targets: Array
-    weights: Array
+    weights: Array | None
     rows: Array
     # A dataset may draw new items each time, so its inputs and targets are read together.
     pairs: Callable[[Array], tuple[Tensor, Array]] | None = None
     convert: Convert = np.asarray  # targets as read, into what the loss takes
-    fingerprints: Callable[[], Array] = tuple  # of every row
+    fingerprints: Callable[[], Any] = tuple  # of every row
     columns: dict[str, list[Any] | None] = field(default_factory=dict)  # the names in "x" and "y"
 
     def __len__(self) -> int:
@@ -143,7 +142,7 @@ def _may_take_indices(model: Module) -> bool:
     return not all(isinstance(m, Linear | BatchNorm1d | LayerNorm | PReLU) for m in owners)
 
 
-def checked_weights(weights: Any, n: int) -> Array:
+def checked_weights(weights: Any, n: int) -> Array | None:
     if weights is None:
         return None
     weights = _numbers("sample_weight", weights, lambda a: a.astype(np.float64))
@@ -151,7 +150,7 @@ def checked_weights(weights: Any, n: int) -> Array:
         raise ValueError(f"sample_weight needs shape ({n},), a weight a row, not {weights.shape}.")
     if weights.min() < 0 or not weights.any():
         raise ValueError("sample_weight must have no negative weight, and cannot be all zero.")
-    return weights
+    return np.asarray(weights)
 
 
 def _numbers(name: str, data: Any, convert: Convert, first_row: int = 0) -> Array:

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.apply import wrap
 from ..core.dtypes import finfo
 from ..core.functions import cat
 from ..core.grad_mode import enable_grad, no_grad
 from ..core.random import private_stream
-from ..core.tensor import Tensor
+from ..core.tensor import Tensor, wrap
 from ..kernels.registry import Array
 from ..nn import Module, functional as F
 from .samples import Samples, as_array
@@ -124,7 +123,7 @@ class Task:
                 for buffer, saved in buffers if training else ():
                     buffer.copy_(saved)
         while node is not None and node.name().startswith(_KEEP_PROBABILITIES):
-            node = node.parents()[0]
+            node = node.operands[0]
         return node is not None and node.name().startswith(("Sigmoid", "Hardsigmoid"))
 
     def _aims_at_one(self) -> bool:
@@ -192,7 +191,7 @@ class Task:
             weight = None if weights is None else wrap(weights / weights.mean())
             return Scores(mean_loss(self.loss, outputs, y, weight).item(), accuracy)
 
-    def _accuracy(self, outputs: Array, y: Array, weights: Array) -> float:
+    def _accuracy(self, outputs: Array, y: Array, weights: Array | None) -> float:
         n, counted = len(y), np.ones(len(y))
         if self.kind == "number":
             return math.nan
@@ -212,7 +211,7 @@ class Task:
     def classes_of(self, y: Array) -> Array:
         """A number for each row's class. With several answers a row, each combination is one."""
         if self.kind == "row" and y.size > len(y):
-            return y.argmax(1)
+            return np.asarray(y.argmax(1))
         if y.size == len(y):
             return y.ravel()
         return np.unique(y.reshape(len(y), -1), axis=0, return_inverse=True)[1].ravel()

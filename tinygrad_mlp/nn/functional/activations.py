@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from ...core import functions
-from ...core.apply import apply, require_tensor
-from ...core.composite import require_floats, require_same_dtype
+from ...core.apply import apply
 from ...core.errors import ShapeError
 from ...core.inplace import update
+from ...core.operands import require_floats, require_same_dtype, require_tensor
 from ...core.tensor import Tensor
 from ...kernels import activations
 from ...kernels.registry import Kernel

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...core import keys
-from ...core.apply import apply, require_tensor, within, wrap
-from ...core.composite import require_floats, require_same_dtype
+from ...core import dims
+from ...core.apply import apply
 from ...core.creation import arange
 from ...core.errors import ShapeError
 from ...core.inplace import overwrite, update
-from ...core.random import default_generator
+from ...core.operands import require_floats, require_same_dtype, require_tensor, within
+from ...core.random import default_generator, drawn
 from ...core.tensor import Tensor
 from ...kernels import activations, linalg, normalization
+
+LONG_BATCH = 1024  # rows: past this the bias's gradient needs the engine's more careful sum
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -42,6 +44,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return apply(linalg.linear, input, weight)
     if bias._array.dtype is not w.dtype:
         require_same_dtype("linear", weight, bias)
+    if x.shape[0] > LONG_BATCH:
+        return apply(linalg.linear, input, weight) + bias
     return apply(linalg.linear, input, weight, bias)
 
 
@@ -84,7 +88,8 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     require_tensor(input, "dropout")
     if not training or p == 0:
         return input
-    keep = wrap(np.asarray(default_generator.keep_mask(require_floats("dropout", input).shape, p)))
+    shape = require_floats("dropout", input)._array.shape
+    keep = drawn(shape, lambda size: np.asarray(default_generator.keep_mask(size, p)))
     scale = 1 / (1 - float(p)) if p < 1 else 0.0
     if inplace:
         return update(input, lambda x: apply(activations.dropout, x, keep, scale))
@@ -154,7 +159,7 @@ def layer_norm(
 ) -> Tensor:
     """Standardise each sample over its last dimensions."""
     require_tensor(input, "layer_norm")
-    shape, last = require_floats("layer_norm", input)._array.shape, keys.shape((normalized_shape,))
+    shape, last = require_floats("layer_norm", input)._array.shape, dims.shape((normalized_shape,))
     if shape[-len(last) :] != last:
         raise ShapeError(f"layer_norm needs a shape that ends in {last}, but got {shape}.")
     _check_features("layer_norm", input, last, weight, bias)

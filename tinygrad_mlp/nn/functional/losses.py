@@ -4,15 +4,26 @@ import math
 from itertools import zip_longest
 from typing import Any
 
-from ...core.apply import apply, constant, promote, require_tensor, within
-from ...core.composite import require_floats
+import numpy as np
+
+from ...core.apply import apply
 from ...core.errors import ShapeError, warn_once
+from ...core.operands import (
+    constant,
+    is_waiting,
+    promote,
+    require_floats,
+    require_tensor,
+    widened,
+    within,
+)
 from ...core.tensor import Tensor
+from ...engine.node import Node
 from ...kernels import activations, elementwise, indexing, losses, shapes
 from ...kernels.registry import Array, Kernel, Shape
-from ...kernels.shortcuts import one_hot
 from .activations import logsigmoid
 
+FLAT_BELOW = 1e-12  # a probability from which binary cross-entropy's gradient is lost
 _REARRANGING = (shapes.reshape, shapes.transpose, indexing.select, elementwise.copy)
 
 
@@ -43,9 +54,9 @@ def _reduce(each: Tensor, reduction: str) -> Tensor:
 def _made_by(x: Tensor) -> Kernel | None:
     """The operation that gave x its values, looking past reshapes."""
     node: Any = x._node
-    while node is not None and node.kernel in _REARRANGING:
+    while type(node) is Node and node.kernel in _REARRANGING:
         node = node.operands[0]
-    return None if node is None else node.kernel
+    return node.kernel if type(node) is Node else None
 
 
 def _class_rows(name: str, input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
@@ -63,10 +74,10 @@ def _class_rows(name: str, input: Tensor, target: Tensor) -> tuple[Tensor, Tenso
     if len(shape) > 2 and given == (shape[0], *shape[2:]):
         rows = input.permute(0, *range(2, len(shape)), 1).reshape(-1, shape[1])
         return rows, target.reshape(-1)
-    mend = "Make one-hot targets floats." if given == shape else "Flatten a column of labels."
+    fix = "Make one-hot targets floats." if given == shape else "Flatten a column of labels."
     raise ShapeError(
         f"{name} needs one label for each row of its input, but the input has shape {shape} and "
-        f"the labels {given}. {mend}"
+        f"the labels {given}. {fix}"
     )
 
 
@@ -86,12 +97,12 @@ def _check_classes(name: str, input: Tensor, weight: Tensor | None) -> int:
 
 
 def _smoothed(rows: Array, labels: Array, smoothing: float) -> Array:
-    return one_hot(rows, labels) * (1 - smoothing) + smoothing / rows.shape[1]
+    one_hot = (labels[:, None] == np.arange(rows.shape[1])).astype(rows.dtype)
+    return one_hot * (1 - smoothing) + smoothing / rows.shape[1]  # type: ignore[no-any-return]
 
 
 def _label_loss(
     name: str,
-    kernel: Kernel,
     input: Tensor,
     target: Tensor,
     weight: Tensor | None,
@@ -101,12 +112,19 @@ def _label_loss(
 ) -> Tensor:
     classes = _check_classes(name, input, weight)
     rows, labels = _class_rows(name, input, target)
-    none_ignored = not 0 <= ignore_index < classes and within(labels, 0, classes - 1)
-    if none_ignored and weight is None:
+    takes_logits = name == "cross_entropy"
+    may_ignore = 0 <= ignore_index < classes or is_waiting(labels)
+    plain = weight is None and not may_ignore and within(labels, 0, classes - 1)
+    if plain and takes_logits and reduction == "mean":
         if smoothing:
-            kernel, labels = losses.soft_cross_entropy, constant(_smoothed, rows, labels, smoothing)
-        loss = apply(kernel, rows, labels, reduction=reduction)
-        return loss.reshape(target.shape) if reduction == "none" and rows is not input else loss
+            return apply(
+                losses.soft_cross_entropy, rows, constant(_smoothed, rows, labels, smoothing)
+            )
+        return apply(losses.cross_entropy, rows, labels)
+    rows = widened(rows).log_softmax(1) if takes_logits else widened(rows)
+    if plain and not smoothing:
+        loss = apply(losses.nll, rows, labels, reduction=reduction).type_as(input)
+        return loss.reshape(target.shape) if reduction == "none" and input.ndim != 2 else loss
 
     labels = labels.long()
     ignored = labels == ignore_index
@@ -118,14 +136,14 @@ def _label_loss(
             f"{classes - 1}. Count labels from 0, and give the last layer an output for each class."
         )
     weight = rows.new_ones(classes) if weight is None else weight.type_as(rows)
-    shares = weight[labels].masked_fill(ignored, 0)
-    each = apply(kernel, rows, labels, reduction="none") * shares
+    weights = weight[labels].masked_fill(ignored, 0)
+    each = apply(losses.nll, rows, labels, reduction="none") * weights
     if smoothing:
-        each = (1 - smoothing) * each - smoothing * (rows.log_softmax(1) * weight).mean(1)
+        each = (1 - smoothing) * each - smoothing * (rows * weight).mean(1)
     each = each.masked_fill(ignored, 0)
     if reduction == "none":
-        return each.reshape(target.shape)
-    return each.sum() / shares.sum() if reduction == "mean" else each.sum()
+        return each.reshape(target.shape).type_as(input)
+    return (each.sum() / weights.sum() if reduction == "mean" else each.sum()).type_as(input)
 
 
 def cross_entropy(
@@ -151,9 +169,8 @@ def cross_entropy(
             "so the model will learn slowly. Remove the model's last softmax."
         )
     if target._array.dtype.kind != "f" or target._array.shape != input._array.shape:
-        kernel = losses.cross_entropy
         return _label_loss(
-            name, kernel, input, target, weight, ignore_index, reduction, float(label_smoothing)
+            name, input, target, weight, ignore_index, reduction, float(label_smoothing)
         )
 
     classes, dim = _check_classes(name, input, weight), int(input.ndim > 1)
@@ -168,8 +185,8 @@ def cross_entropy(
         target = target * (1 - label_smoothing) + label_smoothing / classes
     if weight is not None:
         target = target * weight.reshape(-1, *[1] * (input.ndim - 2))
-    if input.ndim == 2:
-        return apply(losses.soft_cross_entropy, *promote(input, target), reduction=reduction)
+    if input.ndim == 2 and reduction == "mean":
+        return apply(losses.soft_cross_entropy, *promote(input, target))
     return -_reduce((input.log_softmax(dim) * target).sum(dim), reduction)
 
 
@@ -190,7 +207,7 @@ def nll_loss(
             "nll_loss needs log-probabilities, but its input is probabilities. End the model with "
             "log_softmax, or give raw scores to cross_entropy."
         )
-    return _label_loss("nll_loss", losses.nll, input, target, weight, ignore_index, reduction)
+    return _label_loss("nll_loss", input, target, weight, ignore_index, reduction)
 
 
 def _pair(name: str, input: Tensor, target: Tensor, reduction: str) -> tuple[Tensor, ...]:
@@ -207,9 +224,9 @@ def _check_broadcast(name: str, input: Shape, target: Shape) -> None:
     stretches_input = any(a != b and b != 1 for a, b in pairs)
     stretches_target = any(a != b and a != 1 for a, b in pairs)
     found = f"{name} got an input of shape {input} and a target of shape {target}."
-    mend = "Give both one shape, as with `target.view_as(input)` or `input.squeeze(1)`."
+    fix = "Give both one shape, as with `target.view_as(input)` or `input.squeeze(1)`."
     if (stretches_input and stretches_target) or name.startswith("binary"):
-        raise ShapeError(f"{found} Each prediction needs a target of its own. {mend}")
+        raise ShapeError(f"{found} Each prediction needs a target of its own. {fix}")
     # One number or one row for all samples is surely meant, unless the row could be a column.
     one_for_all = math.prod(target) == 1 or (
         all(a == b for a, b in pairs[1:]) and (len(target) == len(input) or target[:1] != input[:1])
@@ -232,10 +249,10 @@ def _regression_loss(
     pair = _pair(name, input, target, reduction)
     if weight is None:
         return apply(kernel, *pair, *numbers, reduction=reduction)
-    each = _weighted(apply(kernel, *pair, *numbers, reduction="none"), weight)
+    each = _weighted(apply(kernel, *map(widened, pair), *numbers, reduction="none"), weight)
     if reduction == "mean" and kernel is not losses.huber:  # as PyTorch has it
-        return each.sum() / weight.type_as(each).expand_as(each).sum()
-    return _reduce(each, reduction)
+        return (each.sum() / weight.type_as(each).expand_as(each).sum()).type_as(pair[0])
+    return _reduce(each, reduction).type_as(pair[0])
 
 
 def mse_loss(
@@ -320,6 +337,22 @@ def _weighted(each: Tensor, weight: Tensor | None) -> Tensor:
     return weighted
 
 
+def _check_probabilities(p: Tensor, target: Tensor) -> None:
+    if not within(p, 0, 1):
+        raise RuntimeError(
+            "binary_cross_entropy needs probabilities between 0 and 1, but got values outside, or "
+            "NaN. For raw scores use BCEWithLogitsLoss."
+        )
+    if _made_by(p) is activations.sigmoid and not is_waiting(p):
+        stuck = ((p == 1) & (target < 1)) | ((p < FLAT_BELOW) & (target > 0))
+        if not within(stuck, 0, 0):
+            warn_once(
+                "A sigmoid has saturated on a wrong prediction, so BCELoss gives that sample no "
+                "gradient, and it cannot be corrected. Remove the model's last sigmoid, and use "
+                "BCEWithLogitsLoss."
+            )
+
+
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -331,11 +364,8 @@ def binary_cross_entropy(
     """-target ln p - (1 - target) ln(1 - p), for probabilities p."""
     reduction = choose_reduction(size_average, reduce, reduction)
     input, target = _binary_pair("binary_cross_entropy", input, target, reduction)
-    if not within(input, 0, 1):
-        raise RuntimeError(
-            "binary_cross_entropy needs probabilities between 0 and 1, but got values outside, or "
-            "NaN. For raw scores use BCEWithLogitsLoss."
-        )
+    if is_waiting(input) or not within(input, FLAT_BELOW, 1 - 2**-53):
+        _check_probabilities(input, target)
     if weight is None:
         return apply(losses.binary_cross_entropy, input, target, reduction=reduction)
     each = apply(losses.binary_cross_entropy, input, target, reduction="none")

@@ -9,11 +9,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ...core.apply import require_tensor, wrap
 from ...core.creation import randperm
 from ...core.errors import warn_once
+from ...core.operands import require_tensor
 from ...core.random import Generator
-from ...core.tensor import Tensor
+from ...core.tensor import Tensor, wrap
 from ...kernels.registry import Array
 
 Item = TypeVar("Item", covariant=True)

@@ -8,14 +8,15 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ...core.apply import require_tensor
+from ...core.operands import require_tensor
 from ...core.tensor import Tensor
-from ...core.views import current_node
 from ...engine import memory
+from ...engine.freeing import Forgotten
 from ...engine.modes import Scope
-from ...engine.node import Forgotten, Node
-from ...kernels.indexing import ARRAY, assign, select, take
-from ...kernels.registry import Array, Shape
+from ...engine.node import Node
+from ...kernels.indexing import assign, select, take
+from ...kernels.primitives import ARRAY
+from ...kernels.registry import Shape
 from ...nn import Module, Parameter
 from ..numbers import number
 from .sources import operand_name
@@ -47,7 +48,7 @@ class Vertex:
     operands: list[Any] = field(default_factory=list)  # a Vertex or a plain number each
     uses: list["Use"] = field(default_factory=list)
     calls: tuple[Call, ...] = ()  # outermost first
-    value: Array = None  # as the forward pass saw it; None if freed or edited since
+    value: Any = None  # as the forward pass saw it; None if freed or edited since
     is_output: bool = False
 
     @property
@@ -125,7 +126,7 @@ def vertex_of(tensor: Tensor, vertices: list[Vertex]) -> Vertex:
 
 
 def _find(tensor: Tensor, by_source: dict[int, Vertex]) -> Vertex | None:
-    sources = current_node(tensor), tensor._leaf, tensor._array
+    sources = tensor._refresh(), tensor._leaf, tensor._array
     return next((by_source[id(s)] for s in sources if id(s) in by_source), None)
 
 
@@ -151,7 +152,7 @@ def _operations(outputs: Sequence[Tensor]) -> list[Node]:
     while stack:
         node = stack.pop()
         constants += sum(isinstance(x, np.ndarray | Forgotten) for x in node.operands)
-        parents = set(node.parents()) - found
+        parents = {x for x in node.operands if type(x) is Node} - found
         found |= parents
         stack += parents
         if len(found) + constants > MAX_TENSORS:
@@ -249,7 +250,7 @@ def _is_internal(use: Use) -> bool:
     return bool(use.user.calls) and any(x.kind == "operation" for _, x in use.user.inputs())
 
 
-def _value_at_the_time(vertex: Vertex) -> Array:
+def _value_at_the_time(vertex: Vertex) -> Any:
     array = vertex.source.value if vertex.needs_grad else vertex.source
     first_seen = (vertex.uses[0].user if vertex.uses else vertex).source.time
     if isinstance(array, Forgotten) or memory.changed(array, since=first_seen):

@@ -12,18 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from ...autograd import grad
-from ...core.apply import apply, wrap
 from ...core.creation import as_tensor
-from ...core.grad_mode import enable_grad
 from ...core.random import get_rng_state, set_rng_state
 from ...core.tensor import Tensor
 from ...engine import memory
-from ...engine.backward import backward, fit
+from ...engine.backward import unbroadcast
+from ...engine.forward import jvp
+from ...engine.freeing import Forgotten
 from ...engine.guards import check_rules
 from ...engine.inspection import local_values
 from ...engine.modes import Observer, this_thread
-from ...engine.node import Forgotten, Node
+from ...engine.node import Node
+from ...engine.running import evaluate
+from ...engine.sending import backward
 from ...kernels.registry import Array, Kernel, Rule, Shape
 from .capture import Use, Vertex
 
@@ -54,12 +55,12 @@ class Walk:
 
         return watched
 
-    def run_rule(self, use: Use, g: Array, fitted: bool = False) -> Array:
+    def run_rule(self, use: Use, g: Array, fitted: bool = False) -> Any:
         """What an edge's rule makes of another gradient. If `fitted`, broadcasting is undone."""
         sent = self.rules[use.user][use.position](g.astype(use.user.source.dtype))
         if sent is None:  # a custom Function may decline to give one
             return None
-        return np.asarray(fit(np.asarray(sent), use.operand.source) if fitted else sent)
+        return np.asarray(unbroadcast(np.asarray(sent), use.operand.source) if fitted else sent)
 
     def forward(self, kernel: Kernel, inputs: list[Array], value: Array, node: Node) -> None:
         """Only a user's hook or Function computes during backward, and that is not shown."""
@@ -115,7 +116,8 @@ def walk_backward(
             or any(use in wanted for use in vertex.uses)
         }
         found = backward({copies[v]: seed for v, seed in seeds.items()}, kept, retain_graph=True)
-    walk.gradients = {walk.vertices[node]: np.asarray(grad) for node, grad in found.items()}
+    in_turn = sorted(found, key=lambda node: -node.time)
+    walk.gradients = {walk.vertices[node]: np.asarray(found[node]) for node in in_turn}
     return walk
 
 
@@ -128,7 +130,7 @@ def walk_forward(vertices: list[Vertex], moved: Vertex, seed: Array) -> Tangents
                 continue
             if lost := [x for _, x in vertex.inputs() if x.value is None]:
                 raise _refusal(lost[0])
-            tangents: list[Array] = [None] * len(vertex.operands)
+            tangents: list[Array | None] = [None] * len(vertex.operands)
             tangents[use.position] = found.tangents[operand]
             node = vertex.source
             pushed = jvp(node.kernel, _inputs(vertex), tangents, node.options or {})
@@ -136,22 +138,6 @@ def walk_forward(vertices: list[Vertex], moved: Vertex, seed: Array) -> Tangents
                 found.contributions[use] = pushed = np.asarray(pushed)
                 found.tangents[vertex] = np.asarray(found.tangents.get(vertex, 0) + pushed)
     return found
-
-
-@enable_grad()
-def jvp(
-    kernel: Kernel, inputs: list[Array], tangents: list[Array], options: dict[str, Any]
-) -> Array:
-    """A rule is linear in its gradient, so its own derivative carries a tangent the other way."""
-    operands = [wrap(np.array(x)) if isinstance(x, np.ndarray) else x for x in inputs]
-    (position,) = (i for i, tangent in enumerate(tangents) if tangent is not None)
-    moved = operands[position].requires_grad_()
-    result = apply(kernel, *operands, **options)
-    g = wrap(np.ones_like(result._array)).requires_grad_()
-    (sent,) = grad(result, moved, g, create_graph=True, allow_unused=True)
-    if sent is None or not sent.requires_grad:
-        return None
-    return grad(sent, g, wrap(tangents[position]))[0]._array
 
 
 def intermediate_values(vertex: Vertex) -> dict[str, Array]:
@@ -202,7 +188,7 @@ def _restore(vertex: Vertex, remade: set[Vertex]) -> Sequence[Rule]:
     if missing:
         raise _refusal(missing[0])
 
-    value, fresh_rules = node.kernel(*_inputs(vertex), **(node.options or {}))
+    value, fresh_rules = evaluate(node.kernel, *_inputs(vertex), **(node.options or {}))
     must_agree = unproved or not memory.changed(vertex.value, node.time)
     if vertex.value is None:
         vertex.value = np.asarray(value)

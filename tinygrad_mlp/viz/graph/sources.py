@@ -8,8 +8,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any
 
-from ...core.tensor import Tensor
-from ...kernels.registry import KERNELS, Kernel, Rule
+from ...kernels.registry import Kernel, Rule
 
 UNAVAILABLE = "# Python keeps no source for this function."
 
@@ -32,8 +31,7 @@ def operand_name(kernel: Kernel, position: int) -> str:
     """What the source calls an operand."""
     if function := custom_function(kernel):
         # Its operands are the tensors among forward's arguments, which mostly follow a ctx.
-        arguments = inspect.getclosurevars(kernel).nonlocals["template"]
-        position = [i for i, x in enumerate(arguments) if x is Tensor][position]
+        position = vars(kernel)["positions"][position]
         kernel, position = function.forward, position + (not hasattr(function, "setup_context"))
     names, rest = _parameters(kernel)
     return names[position] if position < len(names) else f"{rest}[{position - len(names)}]"
@@ -47,9 +45,7 @@ def _parameters(function: Callable[..., Any]) -> tuple[list[str], str | None]:
 
 def custom_function(kernel: Kernel) -> Any:
     """The autograd.Function that the kernel stands for, or None."""
-    if KERNELS.get(kernel.__name__) is kernel:
-        return None
-    return inspect.getclosurevars(kernel).nonlocals.get("function")
+    return getattr(kernel, "function", None)
 
 
 def _source(function: Callable[..., Any]) -> str:

@@ -26,7 +26,9 @@ class Link:
 
     use: Use
     incoming: Symbol
-    local: Array  # the local derivative of each entry; None unless the operation is elementwise
+    local: (
+        Array | None
+    )  # the local derivative of each entry; None unless the operation is elementwise
     outgoing: Symbol
     equation: Equation | None
     terms: list[Any] | None  # for each outgoing entry, the products that it sums
@@ -35,7 +37,7 @@ class Link:
     @property
     def is_summed(self) -> bool:
         """Whether several products go into each outgoing entry of an elementwise operation."""
-        return self.local is not None and self.local.size > self.outgoing.value.size
+        return self.local is not None and bool(self.local.size > self.outgoing.value.size)
 
     def for_script(self, arrays: Arrays) -> dict[str, Any]:
         """What the page needs to work out one entry."""
@@ -102,7 +104,7 @@ def _rule(use: Use, walk: Walk) -> str:
     return sources.rule_source(use.user.source.kernel, walk.rules[use.user][use.position])
 
 
-def local_derivative(use: Use, walk: Walk) -> Array:
+def local_derivative(use: Use, walk: Walk) -> Array | None:
     """The array that the rule multiplies its gradient by, if that is all that it does."""
     shape = use.user.shape
     local = walk.run_rule(use, np.ones(shape))
@@ -116,7 +118,7 @@ def local_derivative(use: Use, walk: Walk) -> Array:
     )
 
 
-def _jacobian(use: Use, walk: Walk) -> Array:
+def _jacobian(use: Use, walk: Walk) -> Array | None:
     """If it is small: a row for each entry of the result, a column for each of the operand."""
     rows, columns = math.prod(use.user.shape), math.prod(use.operand.shape)
     if not (0 < rows <= Arrays.SMALL and 0 < columns <= Arrays.SMALL):

@@ -1,12 +1,11 @@
 """A kernel's formulas, rewritten in the user's names, with the value behind each name."""
 
 import re
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ...engine.inspection import formulas
-from ...kernels.registry import Array
 from ..graph.capture import Use, Vertex, key_text
 from ..graph.replay import intermediate_values
 from ..numbers import number
@@ -39,7 +38,7 @@ class Symbol(NamedTuple):
     """A name in a formula. With a sign, it stands for the tensor's gradient ∇ or tangent d."""
 
     name: str
-    value: Array
+    value: Any  # an array, or None if it is not known
     sign: str = ""
 
 

@@ -13,7 +13,7 @@ from numba import float32, int32, njit, types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from ..kernels.primitives import NORMAL_CDF_FIT
+from ...kernels.primitives import NORMAL_CDF_FIT
 
 for _name in ("sgemm", "dgemm"):
     _address = get_cython_function_address("scipy.linalg.cython_blas", _name)

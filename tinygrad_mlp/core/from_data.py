@@ -9,6 +9,7 @@ from . import dtypes
 from .grad_mode import no_grad
 
 _NUMBERS = {float, int, bool}
+_CHOSEN = (np.dtype(np.float64), np.dtype(np.int32))
 
 
 def from_data(data: Any, dtype: Any = None) -> Array:
@@ -25,8 +26,9 @@ def from_data(data: Any, dtype: Any = None) -> Array:
         )
     if array.dtype.kind not in "biuf":
         raise TypeError(f"A tensor holds real numbers only, but the data begins {data!r:.60}.")
-    if dtype is None and array.dtype == np.float64 and not _has_float64(data):
-        dtype = dtypes.get_default_dtype()
+    # Python's numbers have no width. NumPy's choice for them is float64, and at times int32.
+    if dtype is None and array.dtype in _CHOSEN and not _asks_for(array.dtype, data):
+        dtype = dtypes.get_default_dtype() if array.dtype.kind == "f" else dtypes.int64
     with np.errstate(all="ignore"):
         result = supported(array.astype(dtypes.to_numpy(dtype, array.dtype.name), copy=False))
     typed_in = isinstance(data, list | tuple | int | float)
@@ -54,13 +56,13 @@ def _with_scalars(data: Any) -> Any:
     ]
 
 
-def _has_float64(data: Any) -> bool:
-    """Whether any of the data asks for float64, which Python's own floats do not."""
+def _asks_for(dtype: np.dtype[Any], data: Any) -> bool:
+    """Whether any of the data has this dtype of its own."""
     if isinstance(data, list | tuple):
-        return not set(map(type, data)) <= _NUMBERS and any(map(_has_float64, data))
-    if type(data) in _NUMBERS:
+        return not set(map(type, data)) <= _NUMBERS and any(_asks_for(dtype, x) for x in data)
+    if type(data) in _NUMBERS or type(data) is range:
         return False
-    return bool(np.asarray(data._values() if hasattr(data, "_array") else data).dtype == np.float64)
+    return bool(np.asarray(data._values() if hasattr(data, "_array") else data).dtype == dtype)
 
 
 def supported(array: Array) -> Array:

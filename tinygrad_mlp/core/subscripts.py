@@ -1,23 +1,18 @@
-"""Reading the arguments that say where: what stands in square brackets, `dim`, and sizes."""
-
-from __future__ import annotations
+"""Reading what stands in square brackets."""
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..kernels.indexing import ARRAY
-from ..kernels.primitives import Key
-from ..kernels.registry import Shape
-from . import apply as ops, tensor as _tensor
+from ..engine.box import levels_of
+from ..kernels.primitives import ARRAY, Key
 from .grad_mode import no_grad
+from .operands import cast
+from .seam import Tracked, wrap
 
-if TYPE_CHECKING:
-    from .tensor import Tensor
 
-
-def parse(key: Any) -> tuple[Key, tuple[Tensor, ...]]:
+def parse(key: Any) -> tuple[Key, tuple[Any, ...]]:
     """An index as the kernels take it: a key of plain values, and the index tensors apart."""
     if type(key) is list and len(key) < 32 and not all(map(np.isscalar, key)):
         key = tuple(key)  # PyTorch reads x[[rows, columns]] as x[rows, columns]
@@ -36,12 +31,14 @@ def parse(key: Any) -> tuple[Key, tuple[Tensor, ...]]:
     return tuple(parts), tuple(arrays)
 
 
-def resolve(x: Tensor, key: Any) -> tuple[Tensor, Key, tuple[Tensor, ...]]:
+def resolve(x: Any, key: Any) -> tuple[Any, Key, tuple[Any, ...]]:
     """What to index, and with what, so that NumPy picks what PyTorch would.
 
     In x[0, :, columns] PyTorch applies the 0 first. NumPy would treat it as one more index array,
     and since a slice parts the two, move their axis to the front.
     """
+    if type(key) is int:
+        return x, (key, ...), ()
     key, arrays = parse(key)
     if not arrays or len(key) < 3:
         return x, key, arrays
@@ -70,10 +67,10 @@ def _slice(part: slice) -> slice:
 
 def _index(part: Any) -> Any:
     """An int, or a tensor of int64 or bool."""
-    if not isinstance(part, _tensor.Tensor):
+    if not isinstance(part, Tracked):
         with no_grad():
             array = np.array(part)
-        part = ops.wrap(array.astype(np.int64) if array.size == 0 else array)
+        part = wrap(array.astype(np.int64) if array.size == 0 else array)
     dtype = part._array.dtype
     if dtype.kind not in "iub":
         raise IndexError(
@@ -85,45 +82,5 @@ def _index(part: Any) -> Any:
         raise IndexError(
             "A uint8 index could mean positions or a mask. Say which, with `.long()` or `.bool()`."
         )
-    return int(part._values()) if part._array.ndim == 0 else ops.cast(part, np.dtype(np.int64))
-
-
-def axis(dim: Any, ndim: int) -> int:
-    """`dim` counted from 0. As in PyTorch, a 0-d tensor answers to dim 0 and -1."""
-    dim, count = operator.index(dim), ndim or 1
-    if not -count <= dim < count:
-        raise IndexError(
-            f"Dimension out of range: a tensor with {ndim} dimensions takes dim from {-count} to "
-            f"{count - 1}, but got {dim}."
-        )
-    return int(dim % count)
-
-
-def up_to(dim: Any, ndim: int) -> Key:
-    """The start of a key that takes everything on the axes before `dim`."""
-    return (slice(None),) * axis(dim, ndim)
-
-
-def axes(dim: Any, ndim: int) -> Shape:
-    """The axes that a reduction over `dim` covers: one, several, or with None, all."""
-    if dim is None:
-        return tuple(range(ndim))
-    found = [axis(d, ndim) for d in (dim if isinstance(dim, tuple | list) else (dim,))]
-    if len(set(found)) < len(found):
-        raise RuntimeError(f"dim={dim} names an axis twice.")
-    return tuple(sorted(found)) if found and ndim else tuple(range(ndim))
-
-
-def shape(sizes: tuple[Any, ...], by_name: Any = None, least: int | None = None) -> Shape:
-    """A shape given as `f(2, 3)`, as `f((2, 3))` or as `f(size=(2, 3))`."""
-    if by_name is not None:
-        sizes = (by_name,)
-    if len(sizes) == 1 and isinstance(sizes[0], tuple | list):
-        sizes = tuple(sizes[0])
-    try:
-        sizes = tuple(map(operator.index, sizes))
-    except TypeError:
-        raise TypeError(f"Sizes must be integers, but got {sizes}. Divide with `//`.") from None
-    if least is not None and sizes and min(sizes) < least:
-        raise RuntimeError(f"A size cannot be below {least}, but got {sizes}.")
-    return sizes
+    is_number = part._array.ndim == 0 and not levels_of(getattr(part._array, "traced", part._array))
+    return int(part) if is_number else cast(part, np.dtype(np.int64))

@@ -8,7 +8,7 @@ quickest way, since handing half of it to another core costs more than it saves.
 import math
 from typing import NamedTuple
 
-from ..kernels.registry import Shape
+from ...kernels.registry import Shape
 
 TILE = 64**3  # multiplications: up to here OpenBLAS stays on one thread
 MOST_TILES = 12

@@ -1,0 +1,1 @@
+"""From a Program to a function: as NumPy calls, or as loops that Numba compiles."""

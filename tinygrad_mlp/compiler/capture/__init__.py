@@ -1,0 +1,1 @@
+"""From a call of the loss function to a Program: `recorder`, then `assembly`."""

@@ -1,0 +1,381 @@
+"""Running the user's function with its operations noted down but not carried out.
+
+The function runs on every call, so a branch, a changed number or a swapped layer is always seen.
+If it does something that cannot wait, such as reading a value, the recorder carries out what it has
+noted and steps aside. The rest of that call is then ordinary eager code.
+"""
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...core.apply import apply
+from ...core.operands import is_waiting
+from ...core.seam import run_forward, wrap
+from ...core.tensor import Tensor
+from ...engine.box import CROSSINGS, Box, levels_of, primal_of
+from ...engine.memory import is_lent, lent, note_writes, owner
+from ...engine.modes import switched, this_thread
+from ...engine.node import Node, tick
+from ...engine.running import VIEWS
+from ...kernels import arithmetic, indexing
+from ...kernels.registry import BUILT_IN, Array, Kernel
+from .operations import Gradients, KernelCall, NewLeaf, Operation, Slot, require_within
+from .traced import Tape, Untraceable
+
+T = TypeVar("T")
+
+MAX_OPERATIONS = 2000  # in one call
+
+_PICKING = {*VIEWS, indexing.take}
+_FIXED_EXPONENTS = (-2, -1, -0.5, 0, 0.5, 1, 2, 3, 4)  # x * x is far quicker than pow
+_ndarray, _ref = np.ndarray, weakref.ref
+
+
+class Tree:
+    """What a step remembers from call to call."""
+
+    def __init__(self) -> None:
+        self.root, self.tape, self.size = Operation(), Tape(), 0
+        self.first_level = tick() << 32  # apart from the levels of eager code and of other steps
+
+
+class Recorder:
+    """One call. While it is `mode.tracer`, the core hands it every operation."""
+
+    why_eager: str | None = None
+    levels_begun = 0
+
+    def __init__(self, tree: Tree, rehearsal: bool = False) -> None:
+        self.mode, self.tree, self.position = this_thread.mode, tree, tree.root
+        self.rehearsal = rehearsal  # only to print the step: nothing may be carried out
+        self.values: list[Any] = []  # the arrays and numbers from outside,
+        self.nodes: list[Node | None] = []  # and the node of each
+        self.known: dict[int, int] = {}  # by the id of a node or else an array: its place there
+        self.made: list[Callable[[], Any]] = []  # weakly, the tensors that wait for their values
+        self.written: dict[int, tuple[Callable[[], Any], Array, Slot]] = {}  # by block of memory
+
+    def record(self, function: Callable[..., Tensor], arguments: Any, options: Any) -> Tensor:
+        """Call the function. Afterwards, `why_eager` is None if its loss is still waiting."""
+        mode = self.mode
+        if mode.tracer is not None:
+            mode.tracer.refuse("it calls another compiled step")
+        if mode.observer is not None or mode.levels:
+            self.refuse("anomaly detection, vmap or forward mode is on")
+            return function(*arguments, **options)
+        mode.tracer = self
+        try:
+            loss = function(*arguments, **options)
+        except BaseException:
+            mode.tracer = None
+            self.abandon() if self.rehearsal else self.refuse("it failed")
+            raise
+        mode.tracer = None
+        slot = getattr(loss, "_array", None)
+        if type(slot) is not Slot or slot.node is None or slot.size != 1 or slot.node.levels:
+            self.refuse("it does not return one number that it has computed from the weights")
+        return loss
+
+    # Noting operations
+
+    def apply(self, kernel: Kernel, operands: list[Any], options: dict[str, Any]) -> Any:
+        if kernel in _PICKING and all(type(x) is _ndarray for x in operands):
+            return self._run_now(kernel, operands, options)  # a batch is picked out of the data
+        is_ours = kernel in BUILT_IN or kernel in CROSSINGS
+        key: list[Any] = [kernel if is_ours else getattr(kernel, "__code__", type(kernel))]
+        if options and is_ours:
+            key.append(repr(options) if "key" in options else tuple(options.items()))
+        if kernel is arithmetic.power and operands[1] in _FIXED_EXPONENTS:
+            operands = [operands[0], _Fixed((operands[1], type(operands[1])))]
+        operation = self._note(KernelCall, key, operands, options, kernel, is_ours)
+        if operation is None:
+            operands = [x[0] if type(x) is _Fixed else x for x in operands]
+            return self._run_now(kernel, operands, options)
+        slot = operation.results[0]
+        tensor = wrap(slot, slot.stand_in)
+        self.made.append(_ref(tensor))
+        return tensor
+
+    def _note(
+        self,
+        kind: type[Operation],
+        key: list[Any],
+        operands: Sequence[Any],
+        options: dict[str, Any],
+        kernel: Kernel | None = None,
+        is_ours: bool = True,
+    ) -> Operation | None:
+        """Go one step along the tree, or give None if the call must be carried out now."""
+        values, nodes, known = self.values, self.nodes, self.known
+        start = len(key)
+        for x in operands:
+            node, array = (x, x.value) if type(x) is Node else (None, x)
+            if type(array) is Slot or array is None or type(array) is _Fixed:
+                key.append(array)
+                continue
+            if type(array) is _ndarray:
+                place = known.get(id(x))
+                if self.written or (lent and is_lent(array)):
+                    if id(owner(array)) in self.written:
+                        return self._give_up("it edits a tensor that shares memory with another")
+                    if is_lent(array) and not self.rehearsal:  # NumPy may write to it
+                        array = array.copy()
+                if place is not None and values[place] is array:
+                    key.append(place)
+                    continue
+                if node is not None and (node.kernel is not None or node.hooks):
+                    return self._give_up("a tensor from outside has a hook, or a graph of its own")
+                known[id(x)] = len(values)
+                key.append((array.shape, array.strides, array.dtype, node and (place,)))
+            elif isinstance(array, int | float):
+                key.append(type(array))
+            else:
+                return self._give_up("an operand is no plain tensor or number")
+            values.append(array)
+            nodes.append(node)
+        key.append(self.mode.grad_enabled)
+
+        operation = self.position.next.get(whole := tuple(key))
+        if operation is None or not is_ours:
+            operation = self._trace(kind, whole, key[start:-1], options, kernel, is_ours)
+        if operation is None or operation.at_once:
+            return self._give_up(None)
+        self.position = operation
+        return operation
+
+    def _trace(
+        self, kind: Any, key: Any, parts: list[Any], options: Any, kernel: Any, is_ours: bool
+    ) -> Operation | None:
+        """Trace an operation that has not come at this point before, or a user's own kernel."""
+        tape, inputs, before = self.tree.tape, [*self.position.inputs], self.position.next.get(key)
+        operation: Operation = kind(self.position, inputs)
+        operation.kernel, operation.options = kernel, options
+        for part in parts:
+            if type(part) in (tuple, type):
+                inputs.append(part := self._new_input(inputs))
+            elif type(part) in (int, _Fixed):
+                part = inputs[part] if type(part) is int else part[0]
+            operation.arguments.append(part)
+        try:
+            if len(self.made) >= MAX_OPERATIONS:
+                raise Untraceable(f"it has more than {MAX_OPERATIONS} operations")
+            if before is not None and before.changes:
+                raise Untraceable(
+                    f"the kernel {kernel.__name__} draws random numbers, or reads something that "
+                    "changes. Pass that to it as an operand"
+                )
+            self.aside(lambda: operation.trace(tape))
+            if not is_ours and isinstance(operation, KernelCall):
+                operation.work = operation.fingerprint(tape)
+                if isinstance(before, KernelCall) and before.work == operation.work:
+                    return before
+                operation.changes = before is not None
+        except Exception as error:  # if the user is at fault, the eager run will say so properly
+            return self._give_up(str(error) if isinstance(error, Untraceable) else f"of {error!r}")
+        self.position.next[key] = operation
+        self.tree.size += 1
+        return operation
+
+    def _new_input(self, inputs: list[Slot]) -> Slot:
+        position = len(inputs)
+        traced, node = (
+            self.tree.tape.argument(position, self.values[position]),
+            self.nodes[position],
+        )
+        earlier = [x.node for x, real in zip(inputs, self.nodes, strict=False) if real is node]
+        slot = Slot(traced, node and (earlier[0] if earlier else Node(traced)), position)  # type: ignore[arg-type]
+        slot.stand_in_for(None, (), None)
+        return slot
+
+    def _give_up(self, why: str | None) -> Operation | None:
+        """Forget the inputs of an operation that is not noted after all."""
+        count = len(self.position.inputs)
+        if len(self.values) > count:
+            self.known = {key: place for key, place in self.known.items() if place < count}
+            del self.values[count:], self.nodes[count:]
+        if why is not None:
+            self.refuse(why)
+        return None
+
+    def _run_now(self, kernel: Kernel, operands: list[Any], options: dict[str, Any]) -> Any:
+        if self.written and any(id(owner(x)) in self.written for x in operands):
+            self.refuse("it edits a tensor that shares memory with another")
+        if self.why_eager is not None:
+            slots = [x.value if type(x) is Node else x for x in operands]
+            real = [self.done[x]._operand() if type(x) is Slot else None for x in slots]
+            operands = [x if it is None else it for x, it in zip(operands, real, strict=True)]
+        return self.aside(lambda: run_forward(kernel, operands, options))
+
+    def aside(self, function: Callable[[], T]) -> T:
+        outer, self.mode.tracer = self.mode.tracer, None
+        try:
+            return function()
+        finally:
+            self.mode.tracer = outer if self.why_eager is None else None
+
+    def _tensor_for(self, slot: Slot) -> Any:
+        tensor = wrap(slot, slot.stand_in)
+        self.made.append(_ref(tensor))
+        return tensor
+
+    # What else the core asks
+
+    def gradients(self, starts: Sequence[Any], inputs: Sequence[Any], create_graph: bool) -> Any:
+        given = [*[x for pair in starts for x in pair], *inputs]
+        operands = [None if x is None else x._operand() for x in given]
+        options = {"outputs": len(starts), "create_graph": create_graph}
+        key = [Gradients, len(starts), create_graph, self.mode.levels]
+        operation = self._note(Gradients, key, operands, options)
+        return operation and [slot and self._tensor_for(slot) for slot in operation.results]
+
+    def requires_grad(self, tensor: Any, wanted: bool) -> bool:
+        if not is_waiting(tensor):
+            return False
+        if not wanted or self.is_written(tensor):
+            self.refuse("it switches requires_grad of a tensor that it has computed")
+        elif operation := self._note(NewLeaf, [NewLeaf], [tensor._array], {}):
+            (slot,) = operation.results
+            tensor._array, tensor._node, tensor._base = slot, slot.stand_in, None
+        return self.why_eager is None
+
+    def next_level(self) -> int:
+        self.levels_begun += 1
+        return self.tree.first_level + self.levels_begun
+
+    def reading(self, tensor: Any, may_write: bool = False) -> None:
+        if is_waiting(tensor) or id(owner(tensor._array)) in self.written:
+            self.refuse("it needs a tensor's values, as item(), `if` or a hook on it does")
+        elif may_write:  # the operations that have used it keep the values that they saw
+            for place in self._places_of(tensor._array):
+                if any(x._array.memory.position == place for x in self.waiting()):
+                    return self.refuse("it hands NumPy a tensor that it has a view of")
+                self.values[place] = self.values[place].copy()
+
+    def assume_within(self, tensor: Any, low: float, high: float) -> None:
+        if tensor._array.size:
+            apply(require_within, tensor, low=low, high=high)
+
+    def edit(self, target: Any, compute: Callable[[], Any], operands: Sequence[Any]) -> bool:
+        """`x += y` is noted as `x = x + y`, where nobody could tell the difference."""
+        tensors = [x for x in (target, *operands) if isinstance(x, Tensor)]
+        array, records = target._array, self.mode.grad_enabled
+        if not is_waiting(target):
+            if not any(is_waiting(x) or (records and x.requires_grad) for x in tensors):
+                if self._places_of(array) or any(
+                    id(owner(x._array)) in self.written for x in tensors
+                ):
+                    self.refuse("it edits a tensor in place that it has used")
+                return False
+            simple = target._node is None and array.flags.writeable and not isinstance(array, Box)
+            views = [x._array.memory.position for x in self.waiting()]
+            simple = simple and set(views).isdisjoint(self._places_of(array))
+        else:
+            simple = target._node is None or (records and target._node.kernel is not None)
+            simple = simple and array.memory is array
+            simple = simple and not any(
+                x._array.memory is array for x in self.waiting() if x is not target
+            )
+        if simple and target._base is None:
+            result = compute()
+            slot = result._array
+            fits = type(slot) is Slot and slot.memory is slot and _levels(slot) <= _levels(array)
+            is_outside = not is_waiting(target) or self.is_written(target)
+            if fits and not (is_outside and levels_of(slot.traced)):
+                if not is_waiting(target):
+                    self.made.append(_ref(target))
+                    self.written[id(owner(array))] = _ref(target), array, slot
+                for block, (ref, memory, _) in self.written.items():
+                    if ref() is target:
+                        self.written[block] = ref, memory, slot
+                target._array, target._node = slot, result._node
+                return True
+        self.refuse("it edits a tensor in place that it has a view of, or that needs a gradient")
+        return False
+
+    def _places_of(self, array: Array) -> list[int]:
+        """The inputs that share the array's memory."""
+        block = owner(array)
+        return [place for place, x in enumerate(self.values) if owner(x) is block]
+
+    def is_written(self, tensor: Any) -> bool:
+        return any(ref() is tensor for ref, _, _ in self.written.values())
+
+    # Ending a call
+
+    def waiting(self) -> list[Any]:
+        """The tensors without values that something still holds."""
+        return [x for ref in self.made if (x := ref()) is not None and type(x._array) is Slot]
+
+    def abandon(self) -> None:
+        """No step will run. Give values to whatever was kept, but write into nothing."""
+        if self.why_eager is None:
+            self.why_eager = "it was abandoned"
+            self.restore_written()
+            self.written = {}
+            if self.waiting():
+                self._carry_out_all(checks=False)
+
+    def restore_written(self) -> None:
+        for ref, array, _ in self.written.values():
+            if (tensor := ref()) is not None:
+                tensor._array, tensor._node = array, None
+
+    def refuse(self, why: str) -> None:
+        """Carry out what was noted, give each waiting tensor its values, and step aside."""
+        if self.why_eager is None:
+            if self.rehearsal:
+                raise RuntimeError(f"This step cannot be printed, because {why}. Take that out.")
+            self.why_eager, self.mode.tracer = why, None
+            self._carry_out_all(checks=True)
+
+    def _carry_out_all(self, checks: bool) -> None:
+        self.done: dict[Slot, Any] = {}
+        done, failed = self.done, None
+        for slot, x, node in zip(self.position.inputs, self.values, self.nodes, strict=False):
+            if type(x) is _ndarray:  # backward may need the values from before a write
+                x = wrap(x.copy() if id(owner(x)) in self.written else x, node)
+            done[slot] = x
+        targets = {slot: array for _, array, slot in self.written.values()}
+        for operation in self.position.path():
+            with switched(**operation.mode):
+                given = [done[x] if type(x) is Slot else x for x in operation.arguments]
+                done.update(zip(operation.results, operation.carry_out(*given), strict=True))
+            slot = operation.results[0]
+            if operation.kernel is require_within and checks and not done[slot]:
+                failed = failed or operation.options
+            if slot in targets and not failed:
+                targets[slot][...] = done[slot]._values()
+                note_writes(targets[slot])
+                done[slot] = wrap(targets[slot], done[slot]._node)
+        if failed:
+            self.restore_written()
+        self._hand_out()
+        if failed:
+            raise ValueError(
+                "The loss needs values from {low} to {high}, not others or NaN.".format(**failed)
+            )
+
+    def _hand_out(self) -> None:
+        waiting = self.waiting()
+        for tensor in waiting:
+            real = self.done[tensor._array]
+            tensor._array, tensor._node = real._array, real._node
+            if real._node is not None and real._node.kernel is None:
+                tensor._leaf, real._node.owner = real._node, _ref(tensor)
+        for tensor in waiting:
+            if (base := tensor._base) is not None:
+                tensor._seen = base._array, base._node
+                if type(tensor._array) is _ndarray and owner(tensor._array) is not owner(
+                    base._array
+                ):
+                    tensor._base = None
+
+
+class _Fixed(tuple[Any, type]):
+    """A number that is built into the program, where others are passed on each call."""
+
+
+def _levels(x: Any) -> Any:
+    return levels_of(primal_of(x.traced)) if type(x) is Slot else frozenset()

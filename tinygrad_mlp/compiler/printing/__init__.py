@@ -1,0 +1,1 @@
+"""From a Program to text that a person can read and run."""

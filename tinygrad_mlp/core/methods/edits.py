@@ -1,0 +1,133 @@
+"""In-place forms of the methods. Each returns the tensor itself."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from ...kernels import indexing
+from ...kernels.primitives import ARRAY
+from .. import dims, subscripts
+from ..apply import apply
+from ..errors import ShapeError
+from ..inplace import EVERYTHING, assign, update
+from ..operands import Operand
+from .reductions import Reductions
+
+
+class Edits(Reductions):
+    __slots__ = ()
+
+    def __setitem__(self, key: Any, values: Operand) -> None:
+        assign(*subscripts.resolve(self, key), values)
+
+    def copy_(self, src: Operand, non_blocking: bool = False) -> Self:
+        """Take the values of src, broadcast to this shape."""
+        return assign(self, EVERYTHING, (), src)
+
+    def fill_(self, value: Operand) -> Self:
+        """Set every element to one number."""
+        if getattr(value, "ndim", 0):
+            raise ShapeError("fill_ takes a single number. To store several, use copy_.")
+        return self.copy_(value)
+
+    def zero_(self) -> Self:
+        """Set every element to 0."""
+        return self.copy_(0)
+
+    def add_(self, other: Operand, *, alpha: Any = 1) -> Self:
+        """self += alpha · other"""
+        return update(self, lambda x, y: x.add(y, alpha=alpha), other)
+
+    def sub_(self, other: Operand, *, alpha: Any = 1) -> Self:
+        """self -= alpha · other"""
+        return update(self, lambda x, y: x.sub(y, alpha=alpha), other)
+
+    def mul_(self, other: Operand) -> Self:
+        """self *= other"""
+        return update(self, Edits.__mul__, other)
+
+    def div_(self, other: Operand, *, rounding_mode: str | None = None) -> Self:
+        """self /= other"""
+        return update(self, lambda x, y: x.div(y, rounding_mode=rounding_mode), other)
+
+    def pow_(self, exponent: Operand) -> Self:
+        """self **= exponent"""
+        return update(self, Edits.pow, exponent)
+
+    def remainder_(self, other: Operand) -> Self:
+        """self %= other"""
+        return update(self, Edits.remainder, other)
+
+    def addcmul_(self, tensor1: Edits, tensor2: Edits, *, value: float = 1) -> Self:
+        """self += value · tensor1 · tensor2"""
+        return update(self, lambda x, a, b: x + value * a * b, tensor1, tensor2)
+
+    def addcdiv_(self, tensor1: Edits, tensor2: Edits, *, value: float = 1) -> Self:
+        """self += value · tensor1 / tensor2"""
+        return update(self, lambda x, a, b: x + value * a / b, tensor1, tensor2)
+
+    def clamp_(self, min: Operand | None = None, max: Operand | None = None) -> Self:
+        """clamp, in place."""
+        return update(self, Edits.clamp, min, max)
+
+    def masked_fill_(self, mask: Edits, value: Operand) -> Self:
+        """masked_fill, in place."""
+        return update(self, Edits.masked_fill, mask, value)
+
+    def lerp_(self, end: Edits, weight: Operand) -> Self:
+        """self += weight · (end - self)"""
+        return update(self, lambda x, y, w: x + w * (y - x), end, weight)
+
+    def tanh_(self) -> Self:
+        """tanh, in place."""
+        return update(self, Edits.tanh)
+
+    def sigmoid_(self) -> Self:
+        """sigmoid, in place."""
+        return update(self, Edits.sigmoid)
+
+    def relu_(self) -> Self:
+        """relu, in place."""
+        return update(self, Edits.relu)
+
+    def sqrt_(self) -> Self:
+        """sqrt, in place."""
+        return update(self, Edits.sqrt)
+
+    def exp_(self) -> Self:
+        """exp, in place."""
+        return update(self, Edits.exp)
+
+    def scatter_(self, dim: int, index: Edits, src: Any = None, *, value: Any = None) -> Self:
+        """The reverse of gather: for dim 1, self[i, index[i, j]] = src[i, j]."""
+        key, values = self._key_along("scatter", dim, index), value if src is None else src
+        self[key] = values[tuple(map(slice, index.shape))] if getattr(values, "ndim", 0) else values
+        return self
+
+    def scatter(self, dim: int, index: Edits, src: Any = None, *, value: Any = None) -> Self:
+        """scatter_ into a copy."""
+        return self.clone().scatter_(dim, index, src, value=value)
+
+    def index_add_(self, dim: int, index: Edits, source: Edits) -> Self:
+        """Add the slices of the source to those that the index names along dim."""
+        self._check_index("index_add_", dim, index)
+        key, have = (*dims.up_to(dim, self.ndim), ARRAY), self._array.shape
+        fitting = (*have[: len(key) - 1], index.numel(), *have[len(key) :])
+        if source.shape != fitting:
+            raise ShapeError(f"index_add_ needs a source of shape {fitting}, not {source.shape}.")
+        return self.add_(apply(indexing.scatter, source, index.reshape(-1), key=key, shape=have))
+
+    def __ifloordiv__(self, other: Operand) -> Self:
+        return self.div_(other, rounding_mode="floor")
+
+    def __iand__(self, other: Operand) -> Self:
+        return update(self, Edits.__and__, other)
+
+    def __ior__(self, other: Operand) -> Self:
+        return update(self, Edits.__or__, other)
+
+    def __ixor__(self, other: Operand) -> Self:
+        return update(self, Edits.__xor__, other)
+
+    __iadd__, __isub__, __imul__, __itruediv__ = add_, sub_, mul_, div_
+    __ipow__, __imod__ = pow_, remainder_

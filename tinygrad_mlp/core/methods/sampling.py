@@ -1,0 +1,104 @@
+"""Methods that draw random numbers."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from ..operands import Operand, require_floats, within
+from ..random import Generator, default_generator, drawn
+from .edits import Edits
+
+
+def uniform(shape: tuple[int, ...], dtype: Any, generator: Generator | None) -> Any:
+    """A tensor of values in [0, 1)."""
+    source = generator or default_generator
+    return drawn(shape, lambda size: source.uniform(math.prod(size), dtype).reshape(size))
+
+
+def normal(shape: tuple[int, ...], dtype: Any, generator: Generator | None) -> Any:
+    """A tensor of standard normal values."""
+    source = generator or default_generator
+    return drawn(shape, lambda size: source.normal(math.prod(size), dtype).reshape(size))
+
+
+class Sampling(Edits):
+    __slots__ = ()
+
+    def uniform_(
+        self, start: float = 0, to: float = 1, *, generator: Generator | None = None
+    ) -> Self:
+        """Fill with uniform draws from start up to `to`."""
+        if start > to:
+            raise RuntimeError(f"uniform_ needs a range from low to high, but got {start} to {to}.")
+        dtype, source = (
+            require_floats("uniform_", self)._array.dtype,
+            generator or default_generator,
+        )
+        low, high = dtype.type(start), dtype.type(to)
+
+        def draw(size: tuple[int, ...]) -> Any:  # one rounding, not two, gives PyTorch's last bit
+            draws = source.uniform(math.prod(size), dtype).astype(np.float64)
+            return (draws * (high - low) + low).astype(dtype).reshape(size)
+
+        return self.copy_(drawn(self._array.shape, draw))
+
+    def normal_(
+        self, mean: float = 0, std: float = 1, *, generator: Generator | None = None
+    ) -> Self:
+        """Fill with normal draws."""
+        if std < 0:
+            raise RuntimeError(f"normal_ needs a std of at least 0, but got {std}.")
+        dtype, source = require_floats("normal_", self)._array.dtype, generator or default_generator
+
+        def draw(size: tuple[int, ...]) -> Any:
+            return (source.normal(math.prod(size), dtype) * float(std) + float(mean)).reshape(size)
+
+        return self.copy_(drawn(self._array.shape, draw))
+
+    def bernoulli_(self, p: Operand = 0.5, *, generator: Generator | None = None) -> Self:
+        """Fill with 1 at probability p, and else 0."""
+        return self.copy_(self.bernoulli(p, generator=generator))
+
+    def bernoulli(self, p: Any = None, *, generator: Generator | None = None) -> Self:
+        """1 with the probability in each element (or p), else 0."""
+        chances = (
+            self if p is None else p if isinstance(p, Edits) else self._wrap(np.array(float(p)))
+        )
+        if not within(chances, 0, 1):
+            raise RuntimeError("bernoulli needs probabilities between 0 and 1.")
+        wide = chances._array.dtype == np.float64
+        draws: Self = uniform(self._array.shape, np.float64 if wide else np.float32, generator)
+        return (draws < chances).type_as(self)
+
+    def multinomial(
+        self, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
+    ) -> Self:
+        """Indices drawn in proportion to the weights in each row."""
+        if self.ndim not in (1, 2) or num_samples < 1:
+            raise RuntimeError("multinomial needs a vector or matrix, and num_samples >= 1.")
+        weights, needed = self.detach().double(), 1 if replacement else num_samples
+        above_zero = (weights > 0).sum(-1)
+        if not (within(weights, 0, np.finfo(float).max) and within(above_zero, 1, math.inf)):
+            raise RuntimeError(
+                "multinomial needs finite weights of at least 0, and not all 0. For logits, take "
+                "softmax first."
+            )
+        if needed > 1 and not within(above_zero, needed, math.inf):
+            raise RuntimeError(
+                f"There are not {num_samples} weights above 0. Use replacement=True."
+            )
+        if replacement and num_samples > 1:
+            rows = np.atleast_2d(self._values())
+            rows = rows.cumsum(-1, np.promote_types(rows.dtype, np.float32))
+            shape = (*self.shape[:-1], num_samples)
+            draws = np.atleast_2d(uniform(shape, np.float64, generator)._values())
+            picks = [
+                np.searchsorted(r / r[-1], d, "right") for r, d in zip(rows, draws, strict=True)
+            ]
+            return self._indices(picks).reshape(shape)
+        # A race: each index arrives after an exponential wait, sooner the larger its weight.
+        speeds: Self = weights / -(-uniform(self._array.shape, np.float64, generator)).log1p()
+        return speeds.argmax(-1, True) if num_samples == 1 else speeds.topk(num_samples).indices

@@ -1,0 +1,146 @@
+"""Getting operands ready for a kernel: checking them, and bringing them to one dtype."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from ..engine.box import Box, innermost
+from ..engine.modes import this_thread
+from ..kernels import elementwise
+from ..kernels.registry import Array
+from . import dtypes
+from .apply import apply
+from .seam import Tracked, wrap
+
+T = TypeVar("T", bound=Tracked)
+Operand: TypeAlias = "Tracked | float | Array | np.generic"
+
+
+def constant(function: Callable[..., Any], *arguments: T | float, **options: Any) -> T:
+    """Apply a NumPy function through which no gradient flows."""
+    return apply(elementwise.no_gradient, *arguments, function=function, **options)
+
+
+def packed(x: T) -> T:
+    """Lay a fresh result out row by row where PyTorch does, so that the same views work on it."""
+    if type(x._array) is np.ndarray and not x._array.flags.c_contiguous:
+        x._array = np.ascontiguousarray(x._array)
+    return x
+
+
+def is_waiting(x: Tracked) -> bool:
+    """Whether x is a result inside a compiled step, and so has no values yet."""
+    return not isinstance(x._array, np.ndarray | Box)
+
+
+def within(x: Tracked, low: float, high: float) -> bool:
+    """Whether low <= x <= high throughout, for a caller that raises an error if not."""
+    array = x._array
+    if type(array) is not np.ndarray:
+        if is_waiting(x) and (tracer := this_thread.mode.tracer) is not None:
+            tracer.assume_within(x, low, high)
+            return True
+        array = np.asarray(innermost(array))
+    if array.size == 0:
+        return True
+    # argmin and argmax cost a fraction of min and max on the small arrays that are usual here.
+    if array.size < 4096:
+        return bool(low <= array.item(array.argmin()) and array.item(array.argmax()) <= high)
+    return bool(low <= array.min() and array.max() <= high)
+
+
+def require_tensor(x: Any, name: str) -> None:
+    if not isinstance(x, Tracked):
+        raise TypeError(
+            f"{name} needs a Tensor, but got {type(x).__name__}. "
+            "Make one with torch.tensor(data) or torch.from_numpy(array)."
+        )
+
+
+def _dtype_of(x: Tracked) -> dtypes.dtype:
+    return dtypes.BY_NUMPY[x._array.dtype]
+
+
+def require_same_dtype(name: str, a: Tracked, b: Tracked) -> None:
+    if a._array.dtype != b._array.dtype:
+        raise RuntimeError(
+            f"{name} needs one dtype, but got {_dtype_of(a)} and {_dtype_of(b)}. Data from NumPy "
+            "is often float64 or integer where weights are float32: convert it with `.float()`."
+        )
+
+
+def require_floats(name: str, x: T) -> T:
+    if x._array.dtype.kind != "f":
+        raise RuntimeError(f"{name} needs floats, but got {_dtype_of(x)}. Convert with `.float()`.")
+    return x
+
+
+def require_mask(name: str, mask: Tracked) -> Any:
+    require_tensor(mask, name)
+    if mask._array.dtype.kind != "b":
+        got = _dtype_of(mask)
+        raise RuntimeError(f"{name} needs a bool mask, but got {got}. Compare, as in x > 0.")
+    return mask
+
+
+def cast(x: T, dtype: np.dtype[Any]) -> T:
+    return x if x._array.dtype == dtype else copied(x, dtype)
+
+
+def copied(x: T, dtype: np.dtype[Any]) -> T:
+    if dtype.kind == "f":
+        copy = apply(elementwise.copy, x, dtype=dtype)
+    else:
+        copy = constant(as_dtype, x, dtype=dtype)
+    repeats = type(x._array) is np.ndarray and not x._array.flags.writeable
+    return packed(copy) if repeats else copy  # expand() has no layout to keep
+
+
+def as_dtype(x: Array, dtype: np.dtype[Any]) -> Array:
+    return x.astype(dtype)
+
+
+def floating(x: T) -> T:
+    """x, or x as floats if it holds integers: for functions such as exp."""
+    return x if x._array.dtype.kind == "f" else cast(x, dtypes.to_numpy(None))
+
+
+def widened(x: T) -> T:
+    """x, in float32 if it is float16: for a sum that takes several operations."""
+    return cast(x, dtypes.float32.numpy) if x._array.dtype == np.float16 else x
+
+
+def as_operand(x: Any) -> Any:
+    """A Tensor or a Python number, from whatever may stand beside an operator."""
+    if isinstance(x, np.generic):
+        x = x.item()
+    if isinstance(x, Tracked | int | float):
+        return x
+    if isinstance(x, np.ndarray) and x.dtype in dtypes.BY_NUMPY:
+        return wrap(np.array(x))  # a copy, because edits to the original could not be seen
+    raise TypeError(
+        f"A Tensor cannot be combined with {type(x).__name__}. Use a number, or torch.tensor(data)."
+    )
+
+
+def promote(a: T, b: Any, to_float: bool = False) -> tuple[T, T]:
+    """Two operands in the dtype that PyTorch would compute in. Either may stay a number."""
+    if isinstance(a, Tracked):
+        dtype, kind = a._array.dtype, type(b)
+        if dtype.kind == "f" or not (to_float or dtype.kind == "b"):
+            is_number = kind is int or (kind is float and dtype.kind == "f")
+            if is_number or (issubclass(kind, Tracked) and b._array.dtype is dtype):
+                return a, b
+    return promote_all(a, b, to_float=to_float)
+
+
+def promote_all(*arguments: Any, to_float: bool = False) -> tuple[Any, ...]:
+    operands = [as_operand(x) for x in arguments]
+    dtype = dtypes.result_type(getattr(x, "_array", x) for x in operands)
+    if to_float and dtype.kind != "f":
+        dtype = dtypes.to_numpy(None)
+    if not any(isinstance(x, Tracked) for x in operands):
+        operands[0] = wrap(np.array(operands[0], dtype))
+    number = {"f": float, "b": bool}.get(dtype.kind, int)
+    return tuple([cast(x, dtype) if isinstance(x, Tracked) else number(x) for x in operands])

@@ -1,0 +1,224 @@
+"""NumPy's many ways to say a thing, each brought down to the few primitives.
+
+Every function here has the name and the arguments of the NumPy function that it stands for. A box
+also offers it as a method, so `np.sum(x, axis=0)` and `x.sum(0)` both end up in `sum`.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..kernels import primitives as p
+from ..kernels.registry import Array, Shape
+
+
+def _axes(x: Array, axis: Any, added: int = 0) -> Shape:
+    ndim = x.ndim + added
+    if axis is None:
+        return tuple(range(ndim))
+    given = axis if isinstance(axis, tuple | list | range) else (axis,)
+    return tuple([np.lib.array_utils.normalize_axis_index(each, ndim) for each in given])
+
+
+def _count(x: Array, axis: Any) -> int:
+    return math.prod([x.shape[each] for each in _axes(x, axis)])
+
+
+def _numeric(x: Array, dtype: Any = None) -> Array:
+    return astype(x, dtype or (np.int64 if x.dtype.kind == "b" else x.dtype), copy=False)
+
+
+def sum(x: Array, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+    return p.sum(_numeric(x, dtype), axes=tuple(sorted(_axes(x, axis))), keepdims=keepdims)
+
+
+def mean(x: Array, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+    return sum(x, axis, dtype, keepdims=keepdims) / _count(x, axis)
+
+
+def var(x: Array, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Array:
+    squares = (x - mean(x, axis, keepdims=True)) ** 2
+    return sum(squares, axis, keepdims=keepdims) / (_count(x, axis) - ddof)
+
+
+def _extreme(lowest: bool) -> Callable[..., Array]:
+    def extreme(x: Array, axis: Any = None, *, keepdims: bool = False) -> Any:
+        return p.extreme(x, axes=_axes(x, axis), keepdims=keepdims, lowest=lowest)
+
+    return extreme
+
+
+def _position(lowest: bool) -> Callable[..., Array]:
+    def position(x: Array, axis: int | None = None, *, keepdims: bool = False) -> Any:
+        if axis is None:
+            return position(x.reshape(-1), 0).reshape((1,) * x.ndim if keepdims else ())
+        return p.position(x, axis=_axes(x, axis)[0], keepdims=keepdims, lowest=lowest)
+
+    return position
+
+
+def norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if ord not in (None, "fro") and (ord != 2 or len(_axes(x, axis)) != 1):
+        raise NotImplementedError(f"In a kernel, np.linalg.norm takes no ord={ord!r}.")
+    return np.sqrt(sum(x * x, axis, keepdims=keepdims))
+
+
+def cumsum(x: Array, axis: int | None = None) -> Array:
+    x = _numeric(x.reshape(-1) if axis is None else x)
+    return p.cumsum(x, axis=_axes(x, axis)[0])
+
+
+def astype(x: Array, dtype: Any, *, copy: bool = True) -> Array:
+    return x if x.dtype == dtype and not copy else p.convert(x, dtype=np.dtype(dtype))
+
+
+def reshape(x: Array, *shape: Any) -> Array:
+    sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], Sequence) else shape
+    sizes = tuple(map(operator.index, sizes))
+    if -1 in sizes:
+        sizes = np.broadcast_to(0, x.shape).reshape(sizes).shape
+    return x if sizes == x.shape else p.reshape(x, shape=sizes)
+
+
+def transpose(x: Array, *order: Any, axes: Any = None) -> Array:
+    axes = order if len(order) > 1 else order[0] if order else axes
+    axes = tuple(range(x.ndim)[::-1]) if axes is None else _axes(x, axes)
+    return x if axes == tuple(range(x.ndim)) else p.transpose(x, axes=axes)
+
+
+def swapaxes(x: Array, axis1: int, axis2: int) -> Array:
+    a, b = _axes(x, (axis1, axis2))
+    return transpose(x, [b if i == a else a if i == b else i for i in range(x.ndim)])
+
+
+def moveaxis(x: Array, source: int, destination: int) -> Array:
+    order = list(range(x.ndim))
+    order.insert(_axes(x, destination)[0], order.pop(source))
+    return transpose(x, order)
+
+
+def expand_dims(x: Array, axis: Any) -> Array:
+    added = _axes(x, axis, len(axis) if isinstance(axis, tuple) else 1)
+    lengths = iter(x.shape)
+    return reshape(x, [1 if i in added else next(lengths) for i in range(x.ndim + len(added))])
+
+
+def squeeze(x: Array, axis: Any = None) -> Array:
+    return reshape(x, np.broadcast_to(0, x.shape).squeeze(axis).shape)
+
+
+def flip(x: Array, axis: Any = None) -> Any:
+    return x[tuple([slice(None, None, -1 if i in _axes(x, axis) else 1) for i in range(x.ndim)])]
+
+
+def broadcast_to(x: Array, shape: Shape) -> Array:
+    return x if x.shape == tuple(shape) else p.broadcast(x, shape=tuple(shape))
+
+
+def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Array:
+    pieces = [x if hasattr(x, "shape") else np.asarray(x) for x in arrays]
+    pieces = [x.reshape(-1) for x in pieces] if axis is None else pieces
+    return p.concatenate(*pieces, axis=_axes(pieces[0], axis)[0])
+
+
+def stack(arrays: Sequence[Any], axis: int = 0) -> Array:
+    return concatenate([np.expand_dims(x, axis) for x in arrays], axis)
+
+
+def where(condition: Any, a: Any, b: Any) -> Array:
+    return p.where(a, b, condition if np.result_type(condition).kind == "b" else condition != 0)  # type: ignore[no-any-return]
+
+
+def clip(
+    x: Array, min: Any = None, max: Any = None, *, a_min: Any = None, a_max: Any = None
+) -> Any:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    x = x if low is None else np.where(x <= low, low, x)
+    return x if high is None else np.where(x >= high, high, x)
+
+
+def full_like(x: Array, fill_value: Any, dtype: Any = None) -> Array:
+    return astype(p.where(x, fill_value, np.False_), dtype or x.dtype, copy=False)  # type: ignore[arg-type]
+
+
+def matmul(a: Array, b: Array) -> Any:
+    """The primitive takes only matrices and stacks of them, so a vector is made one."""
+    if b.ndim == 1:
+        return (a @ b[:, None])[..., 0]
+    return (a[None] @ b)[..., 0, :]
+
+
+def dot(a: Any, b: Any) -> Any:
+    if np.ndim(b) > 2:
+        raise NotImplementedError("In a kernel, np.dot takes at most a matrix second. Use `@`.")
+    return a @ b if np.ndim(a) and np.ndim(b) else a * b
+
+
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    close = (a == b) | ((np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b))
+    return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close
+
+
+def logaddexp(a: Any, b: Any) -> Any:
+    peak = np.maximum(a, b)
+    peak = np.where(np.isfinite(peak), peak, 0)
+    return peak + np.log(np.exp(a - peak) + np.exp(b - peak))
+
+
+def take_along_axis(x: Array, indices: Array, axis: int) -> Any:
+    key: list[Any] = list(np.indices(x.shape, sparse=True))
+    key[axis] = indices
+    return p.gathered(x, *key, key=(p.ARRAY,) * x.ndim)
+
+
+def _dtype_of(x: Any) -> Any:
+    return x.dtype if hasattr(x, "rank") else x
+
+
+SPELLINGS: dict[Any, Callable[..., Any]] = {
+    **{
+        getattr(np, function.__name__): function
+        for function in (
+            *(sum, mean, var, cumsum, astype, reshape, transpose, swapaxes, moveaxis, expand_dims),
+            *(squeeze, flip, broadcast_to, concatenate, stack, where, clip, full_like, matmul, dot),
+            *(isclose, logaddexp, take_along_axis),
+        )
+    },
+    **dict.fromkeys((np.max, np.amax), _extreme(lowest=False)),
+    **dict.fromkeys((np.min, np.amin), _extreme(lowest=True)),
+    np.all: lambda x, axis=None, **options: sum(x == 0, axis, **options) == 0,
+    np.any: lambda x, axis=None, **options: sum(x != 0, axis, **options) != 0,
+    np.argmax: _position(lowest=False),
+    np.argmin: _position(lowest=True),
+    np.argsort: lambda x, axis=-1, kind=None: p.argsort(x, axis=_axes(x, axis)[0]),
+    np.linalg.norm: norm,
+    np.std: lambda x, *arguments, **options: np.sqrt(var(x, *arguments, **options)),
+    np.copy: lambda x: astype(x, x.dtype),
+    np.ravel: lambda x: reshape(x, -1),
+    np.hstack: lambda arrays: concatenate(arrays, int(np.ndim(arrays[0]) > 1)),
+    np.vstack: lambda arrays: concatenate([x if np.ndim(x) > 1 else x[None] for x in arrays]),
+    np.zeros_like: lambda x, dtype=None: full_like(x, 0, dtype),
+    np.ones_like: lambda x, dtype=None: full_like(x, 1, dtype),
+    np.outer: lambda a, b: a.reshape(-1, 1) * b.reshape(-1),
+    np.vdot: lambda a, b: sum(a.reshape(-1) * b.reshape(-1)),
+    np.trace: lambda x: sum(x[np.arange(min(x.shape)), np.arange(min(x.shape))]),
+    np.square: lambda x: x * x,
+    np.reciprocal: lambda x: 1 / x,
+    np.positive: lambda x: x,
+    np.fabs: np.absolute,
+    np.round: lambda x, decimals=0: np.rint(x * 10**decimals) / 10**decimals,
+    np.exp2: lambda x: np.exp(x * math.log(2)),
+    np.log2: lambda x: np.log(x) / math.log(2),
+    np.hypot: lambda a, b: np.sqrt(a * a + b * b),
+    np.logical_and: lambda a, b: (a != 0) & (b != 0),
+    np.logical_or: lambda a, b: (a != 0) | (b != 0),
+    np.logical_not: lambda x: x == 0,
+    np.shape: lambda x: x.shape,
+    np.ndim: lambda x: x.ndim,
+    np.size: lambda x, axis=None: _count(x, axis),
+    np.result_type: lambda *things: np.result_type(*map(_dtype_of, things)),
+}
+REDUCTIONS: dict[Any, Any] = {np.add: np.sum, np.maximum: np.max, np.minimum: np.min}

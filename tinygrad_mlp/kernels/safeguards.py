@@ -1,0 +1,68 @@
+"""Plain NumPy expressions, in forms that do not lose digits or make NaN.
+
+To read a kernel, the first line of each docstring is enough.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .registry import Array, Shape
+
+PLAIN = (np.ndarray, np.generic)
+RUN = 64  # terms that are added one after another
+
+_INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+
+
+def masked(x: Array, keep: Array) -> Array:
+    """np.where(keep, x, 0)
+
+    `x * keep` would turn inf into NaN, and np.where is slow on a random mask. So multiply the bits.
+    """
+    if not (isinstance(x, PLAIN) and isinstance(keep, PLAIN)):
+        return np.where(keep, x, 0)
+    bits = _INTEGER_OF_SIZE[x.itemsize]
+    return (x.view(bits) * (keep.astype(bits) if keep.size < 2048 else keep)).view(x.dtype)  # type: ignore[no-any-return]
+
+
+def total(x: Array, axes: Shape, keepdims: Any = False) -> Array:
+    """x.sum(axes, keepdims=keepdims)
+
+    Down a column, NumPy adds one row at a time, and a long float32 sum loses digits that way.
+    """
+    if not isinstance(x, PLAIN):
+        return x.sum(axes, keepdims=keepdims)
+    y: Any = x
+    if x.size > RUN and x.dtype.kind == "f" and not (len(axes) == x.ndim and x.flags.forc):
+        for axis in reversed(axes):
+            y = _sum_in_runs(y.swapaxes(0, axis))[None].swapaxes(0, axis)
+        return y if keepdims else y.squeeze(axes)  # type: ignore[no-any-return]
+    return np.add.reduce(y, axes, keepdims=keepdims)  # type: ignore[no-any-return]
+
+
+def _sum_in_runs(x: Array) -> Any:
+    """x.sum(axis=0), as sums of sums. Along adjacent memory, NumPy does that itself."""
+    while len(x) >= 2 * RUN and x.strides[0] != x.itemsize:
+        rows, spare = divmod(len(x), RUN)
+        sums = np.add.reduce(x[spare:].reshape(RUN, rows, *x.shape[1:]), 0)
+        if spare:
+            sums[0] += np.add.reduce(x[:spare], 0)
+        x = sums
+    return np.add.reduce(x, 0)
+
+
+def average(x: Array, axes: Shape) -> Array:
+    """x.mean(axes, keepdims=True)"""
+    return total(x, axes, keepdims=True) / math.prod([x.shape[axis] for axis in axes])
+
+
+def center(x: Array, axes: Shape) -> Array:
+    """x - x.mean(axes, keepdims=True)
+
+    Far from 0, the mean's rounding error can exceed the spread. A second mean takes that off.
+    """
+    centered = x - average(x, axes)
+    centered -= average(centered, axes)
+    return centered
