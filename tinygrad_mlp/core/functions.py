@@ -3,14 +3,13 @@
 import functools
 import typing
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from ..kernels import shapes
 from . import dims
 from .apply import apply
 from .dims import Sizes, read_aliases
-from .errors import OutOfScope, ShapeError, refuse_out
+from .errors import ShapeError, refuse_out
 from .operands import packed, promote_all, require_tensor
 from .tensor import Tensor
 
@@ -192,20 +191,6 @@ def vstack(tensors: Sequence[Tensor]) -> Tensor:
     return cat([x if x.ndim > 1 else x.reshape(1, -1) for x in _tensors("vstack", tensors)])
 
 
-def _vector_norm(x: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = False) -> Tensor:
-    return norm(x, ord, dim, keepdim)
-
-
-def _norm(A: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False) -> Tensor:
-    require_tensor(A, "norm")
-    lengths = [A.shape[axis] for axis in dims.axes(dim, A.ndim)]
-    one_line = ord == 2 and len(lengths) == 2 and 1 in lengths  # a row or a column
-    if ord not in (None, "fro") and len(lengths) > 1 and not one_line:
-        raise OutOfScope(f"The matrix norm of order {ord}")
-    return norm(A, ord, dim, keepdim)
-
-
-linalg = SimpleNamespace(norm=_norm, vector_norm=_vector_norm)
 concat = concatenate = cat
 multiply, divide, subtract = mul, div, sub
 
@@ -262,7 +247,6 @@ __all__ = [
     "isinf",
     "isnan",
     "le",
-    "linalg",
     "log",
     "log1p",
     "log2",
