@@ -80,6 +80,7 @@ _LAZY_MODULES = (
 )
 _LAZY_NAMES = {"save": "serialization", "load": "serialization", "compile_step": "compiler"}
 _OUT_OF_SCOPE = ("conv", "sparse", "complex", "cfloat", "cdouble", "fft", "distributed")
+optim.algorithm.Algorithm._load_fused = lambda: _import_module(".compiler.fused", __name__)
 
 if TYPE_CHECKING:
     from . import (

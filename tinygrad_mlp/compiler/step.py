@@ -64,7 +64,7 @@ def compile_step(
         raise ValueError(f"clip_norm must be at least 0, or None, but got {clip_norm}.")
     if backend not in ("auto", "numba", "numpy"):
         raise ValueError(f"backend must be 'auto', 'numba' or 'numpy', not {backend!r}.")
-    if backend != "numpy" and not _has_numba():
+    if backend != "numpy" and not has_numba():
         advice = 'For native speed, install the extra: pip install ".[fast]" in the project folder.'
         if backend == "numba":
             raise ImportError(f"Numba is not installed. {advice}")
@@ -76,7 +76,7 @@ def compile_step(
     return CompiledStep(loss_fn, optimizer, clip_norm, backend != "numpy")
 
 
-def _has_numba() -> bool:
+def has_numba() -> bool:
     try:
         return all(importlib.import_module(name) for name in ("numba", "platformdirs"))
     except ImportError:

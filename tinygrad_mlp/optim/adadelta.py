@@ -23,7 +23,13 @@ class Adadelta(Algorithm):
         fused: bool | None = None,
     ) -> None:
         super().__init__(
-            params, lr=lr, rho=rho, eps=eps, weight_decay=weight_decay, maximize=maximize
+            params,
+            lr=lr,
+            rho=rho,
+            eps=eps,
+            weight_decay=weight_decay,
+            maximize=maximize,
+            fused=fused,
         )
 
     def slots(self, group: Group) -> dict[str, float]:

@@ -31,6 +31,7 @@ class Adagrad(Algorithm):
             initial_accumulator_value=initial_accumulator_value,
             eps=eps,
             maximize=maximize,
+            fused=fused,
         )
 
     def slots(self, group: Group) -> dict[str, float]:

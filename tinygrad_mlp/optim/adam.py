@@ -35,6 +35,7 @@ class Adam(Algorithm):
             weight_decay=weight_decay,
             amsgrad=amsgrad,
             maximize=maximize,
+            fused=fused,
             decoupled_weight_decay=decoupled_weight_decay,
         )
 
@@ -111,6 +112,7 @@ class AdamW(Adam):
             amsgrad,
             decoupled_weight_decay=True,
             maximize=maximize,
+            fused=fused,
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -4,11 +4,12 @@
 - `settings`: the numbers for this step, worked out in Python;
 - `update`: the formula, on arrays.
 
-The formula is written once. Eager steps run it on packs, and the compiler traces it.
+The formula is written once. Eager steps run it on packs, and the compiler traces it, for a compiled
+step or for `fused=True`.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from ..core.errors import warn_once
 from ..core.grad_mode import enable_grad
@@ -36,8 +37,14 @@ _REUSED_GRADIENT = (
 class Algorithm(Optimizer):
     counts_steps = True  # whether the state has a "step", as in PyTorch
     update: Callable[..., None]
+    fused = False  # whether the formula runs as native code, where that is installed
 
-    def __init__(self, params: Params, **defaults: Any) -> None:
+    # The compiler stands above the optimizers, so the package's __init__ says how to load its part.
+    _load_fused: ClassVar[Callable[[], Any]]
+    _native: Any = None  # after the first fused step: a FusedUpdate, or False without Numba
+
+    def __init__(self, params: Params, *, fused: bool | None = None, **defaults: Any) -> None:
+        self.fused = bool(fused)
         self._packs: dict[int, tuple[Any, list[Pack]]] = {}
         super().__init__(params, defaults)
 
@@ -65,16 +72,24 @@ class Algorithm(Optimizer):
                 work.append((group, self.packs(index, params)))
         if not work:
             warn_once(_NO_GRADIENTS)
+        is_done = self.fused and work and self._step_natively([packs for _, packs in work])
         for group, packs in work:
             for pack in packs:
-                settings = self.settings(group, pack.next_step())
-                quiet().run(pack.update, self.update, settings, group["maximize"])
+                if not is_done:
+                    settings = self.settings(group, pack.next_step())
+                    quiet().run(pack.update, self.update, settings, group["maximize"])
                 arrays += pack.arrays
         memory.note_writes(*arrays)
         mark = me, memory.last_write
         for grad in grads:
             grad._stepped = mark
         return loss
+
+    def _step_natively(self, groups: list[list[Pack]]) -> bool:
+        if self._native is None:
+            fused = Algorithm._load_fused()
+            self._native = fused.is_available() and fused.FusedUpdate()
+        return bool(self._native and self._native(self, [x for packs in groups for x in packs]))
 
     def packs(self, index: int, params: list[Tensor]) -> list[Pack]:
         """These parameters of group `index`, bundled. Bundles are reused while they still fit."""
@@ -119,4 +134,5 @@ class Algorithm(Optimizer):
                     )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_packs": {}}  # a copy's arrays would no longer be views
+        # A copy's arrays would no longer be views, and machine code cannot be copied.
+        return {**vars(self), "_packs": {}, "_native": None}

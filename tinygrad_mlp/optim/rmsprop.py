@@ -33,6 +33,7 @@ class RMSprop(Algorithm):
             momentum=momentum,
             centered=centered,
             maximize=maximize,
+            fused=fused,
         )
 
     def slots(self, group: Group) -> dict[str, float]:

@@ -31,6 +31,7 @@ class SGD(Algorithm):
             weight_decay=weight_decay,
             nesterov=nesterov,
             maximize=maximize,
+            fused=fused,
         )
 
     def _check_options(self, group: Group) -> None:

@@ -88,6 +88,10 @@ class Assembly:
         for x, gradient in zip(leaves, self.gradients, strict=True):
             self.roles[gradient] = x.traced.value, "grad_{}"
 
+    def take_gradients(self, grads: Sequence[Any]) -> None:
+        """For an update alone: the gradients are arguments, in place of the two passes."""
+        self.gradients = [self._argument(grad, None, "grad").value for grad in grads]
+
     def forward(self, *arguments: Any, **options: Any) -> None:
         """Nothing runs forward while this observes."""
 
