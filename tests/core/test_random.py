@@ -85,3 +85,25 @@ def test_draws_of_every_length_are_pytorchs(draw):
     assert got.dtype == want.dtype
     rounding = 10 * np.finfo(got.dtype).resolution if "randn" in draw else 0
     np.testing.assert_allclose(got, want, rtol=0, atol=rounding)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        "T.bernoulli(p)",
+        "T.zeros(3, 900).bernoulli_(p[0])",
+        "p.bernoulli_(0.3)",
+        "T.multinomial(p, 1)",
+        "T.multinomial(p[0], 1, True)",
+        "T.multinomial(p, 50)",
+        "T.multinomial(p, 3000, True)",
+    ],
+)
+def test_bernoulli_and_multinomial_draw_as_in_pytorch(draw, dtype):
+    def run(T):
+        T.manual_seed(6)
+        p = T.rand(3, 900, dtype=getattr(T, dtype))
+        return eval(draw, {"T": T, "p": p}).tolist(), T.rand(1).item()
+
+    assert run(torch) == run(pytest.importorskip("torch"))

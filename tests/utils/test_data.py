@@ -59,6 +59,15 @@ def test_a_batch_of_arrays_is_a_copy():
     assert not rows.any()
 
 
+def test_collated_rows_keep_their_gradients_and_promote_as_stack_does():
+    x, w = torch.zeros(2, 3), torch.ones(3, requires_grad=True)
+    rows = [x[0], x[1]]
+    x += w  # after the rows were taken
+    next(iter(DataLoader(rows, 2))).sum().backward()
+    assert w.grad.tolist() == [2, 2, 2]
+    assert next(iter(DataLoader([torch.tensor(1), torch.tensor(0.5)], 2))).dtype is torch.float32
+
+
 def test_gradients_reach_a_dataset_that_requires_them():
     x = torch.ones(3, requires_grad=True)
     for (batch,) in DataLoader(TensorDataset(x), 2):
