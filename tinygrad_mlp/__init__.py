@@ -6,7 +6,7 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 from types import ModuleType as _Module
 from typing import TYPE_CHECKING, Any
 
-from . import autograd as autograd, linalg as linalg, nn as nn, optim as optim, utils as utils
+from . import autograd as autograd, func as func, linalg as linalg, nn as nn, optim as optim, utils as utils
 from .core import random as random
 from .core.basics import Size as Size
 from .core.creation import *
@@ -62,6 +62,7 @@ from .core.random import (
     set_rng_state as set_rng_state,
 )
 from .core.tensor import Tensor as Tensor
+from .func import vmap as vmap
 
 __version__ = "0.1.0"
 
@@ -98,7 +99,7 @@ if TYPE_CHECKING:
 else:
     _PUBLIC = [
         *[name for name, x in vars().items() if name[0] != "_" and not isinstance(x, _Module)],
-        *("autograd", "linalg", "nn", "optim", "random", "utils", *_LAZY_MODULES, *_LAZY_NAMES),
+        *("autograd", "func", "linalg", "nn", "optim", "random", "utils", *_LAZY_MODULES, *_LAZY_NAMES),
     ]
     _PUBLIC = sorted({*_PUBLIC} - {"Any", "TYPE_CHECKING"})
     # A star import must not hide Python's own int or sum, nor need an extra.

@@ -33,6 +33,7 @@ def listed(section):
         (["torch", BOTH], [torch]),
         (["Tensor", BOTH], [torch.Tensor]),
         (["autograd"], [torch.autograd]),
+        (["func"], [torch.func]),
         (["nn.Module"], [nn.Module]),
         (["nn"], [nn, nn.functional, nn.init, nn.utils]),
         (["optim"], [optim, optim.lr_scheduler]),

@@ -7,6 +7,7 @@ from ..core import gradients
 from ..core.creation import zeros_like
 from ..core.operands import require_tensor
 from ..core.tensor import Tensor
+from ..func import vmap
 
 Tensors = Tensor | Iterable[Tensor]
 
@@ -45,7 +46,7 @@ def grad(
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool | None = None,
-    *,
+    is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
     """The gradient for each input, leaving `.grad` alone.
@@ -53,6 +54,18 @@ def grad(
     With `create_graph=True` the gradients can be differentiated in turn.
     """
     inputs = as_tuple(inputs)
+    if is_grads_batched:  # each gradient to start from has a leading axis of several
+        options = retain_graph, create_graph, only_inputs, allow_unused, False, materialize_grads
+        unused: set[int] = set()
+
+        def one(*seeds: Tensor) -> list[Tensor]:
+            found = grad(outputs, inputs, seeds, *options)
+            unused.update(i for i, g in enumerate(found) if g is None)
+            return [x if g is None else g for x, g in zip(inputs, found, strict=True)]
+
+        return tuple(
+            None if i in unused else g for i, g in enumerate(vmap(one)(*as_tuple(grad_outputs)))
+        )
     if not inputs or not only_inputs:
         raise ValueError("grad() needs at least one input, and computes for its inputs only.")
     for x in inputs:

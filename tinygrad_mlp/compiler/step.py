@@ -18,6 +18,7 @@ from ..engine.memory import note_writes
 from ..engine.node import Node, ancestors
 from ..kernels.registry import SHAPE_ONLY, Array, Result
 from ..nn.utils import clip_grad_norm_
+from ..optim.lbfgs import LBFGS
 from ..optim.optimizer import Optimizer
 from ..optim.packs import Pack, make_packs
 from .backends.runner import Runner
@@ -53,7 +54,7 @@ def compile_step(
     nn.utils.clip_grad_norm_(the optimizer's parameters, clip_norm)  # if given
     optimizer.step()
 
-    An optimizer that needs a closure, as LBFGS does, gets all but the last line as that closure.
+    LBFGS gets all but the last line as its closure.
     """
     if not callable(loss_fn) or not isinstance(optimizer, Optimizer):
         raise TypeError(
@@ -96,8 +97,7 @@ class CompiledStep:
     ) -> None:
         self.loss_fn, self.optimizer, self.clip_norm = loss_fn, optimizer, clip_norm
         self.ran_as: str | None = None
-        closure = inspect.signature(optimizer.step).parameters.get("closure")
-        self._needs_closure = closure is not None and closure.default is closure.empty
+        self._needs_closure = isinstance(optimizer, LBFGS)
         self._native, self._is_first = native, True
         self._lock = threading.RLock()  # a program has one workspace
         self._last_call: tuple[Any, Any] | None = None

@@ -1,5 +1,6 @@
 """Errors and warnings that speak of the user's program, not of ours."""
 
+import contextlib
 import os
 import sys
 import warnings
@@ -8,7 +9,11 @@ from types import FrameType
 
 import numpy as np
 
-_LIBRARIES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, np.__path__[0] + os.sep)
+_LIBRARIES = (
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+    np.__path__[0] + os.sep,
+    contextlib.__file__,
+)
 
 
 class ShapeError(RuntimeError):

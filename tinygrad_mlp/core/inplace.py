@@ -10,11 +10,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..engine.batched import hide, reveal
 from ..engine.box import Box, levels_of, primal_of
 from ..engine.memory import note_writes, owner, snapshot
 from ..engine.modes import quiet, this_thread
-from ..kernels import indexing
+from ..kernels import indexing, shapes
 from ..kernels.primitives import ARRAY, Key, fill_key
+from ..kernels.registry import Kernel
 from . import dtypes, views
 from .apply import apply
 from .basics import Basics
@@ -191,15 +193,26 @@ def _take_box(target: Basics, result: Basics, recorded: bool) -> None:
     base = views.base_of(target)
     if base is not None and not isinstance(target._array, Box):
         assign(base, *_place_in(base, target), result)
-    elif base is not None and target._source is not None:
-        assign(target._source[0], target._source[1], (), result)
     elif base is not None:
-        raise RuntimeError(
-            "Inside vmap or forward mode, an argument or a reshaped view cannot be edited in "
-            "place. Write `x = x + y` for `x += y`, or edit a `.clone()`."
-        )
+        _write_back(*target._source, result)
     target._array = result._array
     if recorded:
         views.adopt(target, result._node)
     if base is not None:
         target._seen = base._array, base._node
+
+
+def _write_back(source: Any, kernel: Kernel, options: Any, result: Any) -> None:
+    """Undo the kernel that took a view, and assign the result to what it was taken from."""
+    if kernel is hide:
+        result = apply(reveal, result, **options)
+    elif kernel is shapes.reshape:
+        result = result.reshape(source.shape)
+    elif kernel is shapes.transpose:
+        result = result.permute(np.argsort(options["axes"]).tolist())
+    elif kernel is not indexing.select:
+        raise RuntimeError(
+            "Inside vmap or forward mode, this tensor cannot be edited in place: it is a dual "
+            "argument, or comes from expand() or detach(). Edit a `.clone()` of it."
+        )
+    assign(source, options.get("key", EVERYTHING), (), result)

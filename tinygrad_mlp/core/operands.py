@@ -5,8 +5,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from ..engine.box import Box, innermost
-from ..engine.modes import this_thread
+from ..engine.box import Box, innermost, levels_of
+from ..engine.modes import Level, this_thread
 from ..kernels import elementwise
 from ..kernels.registry import Array
 from . import dtypes
@@ -32,6 +32,11 @@ def packed(x: T) -> T:
 def is_waiting(x: Tracked) -> bool:
     """Whether x is a result inside a compiled step, and so has no values yet."""
     return not isinstance(x._array, np.ndarray | Box)
+
+
+def levels_in(x: Tracked) -> frozenset[Level]:
+    """The calls of vmap and jvp that x belongs to."""
+    return levels_of(getattr(x._array, "traced", x._array))
 
 
 def within(x: Tracked, low: float, high: float) -> bool:

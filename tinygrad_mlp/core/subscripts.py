@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.box import levels_of
 from ..kernels.primitives import ARRAY, Key
 from .grad_mode import no_grad
-from .operands import cast
+from .operands import cast, levels_in
 from .seam import Tracked, wrap
 
 
@@ -82,5 +81,5 @@ def _index(part: Any) -> Any:
         raise IndexError(
             "A uint8 index could mean positions or a mask. Say which, with `.long()` or `.bool()`."
         )
-    is_number = part._array.ndim == 0 and not levels_of(getattr(part._array, "traced", part._array))
+    is_number = part._array.ndim == 0 and not levels_in(part)
     return int(part) if is_number else cast(part, np.dtype(np.int64))

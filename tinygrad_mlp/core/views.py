@@ -11,7 +11,7 @@ from ..engine.memory import owner
 from ..engine.modes import this_thread
 from ..engine.node import Node
 from ..kernels import indexing, shapes
-from ..kernels.primitives import ARRAY, Key
+from ..kernels.primitives import ARRAY
 from ..kernels.registry import Array, Kernel
 from .apply import apply
 from .seam import Tracked
@@ -22,14 +22,16 @@ class Viewing(Tracked):
 
     _seen: tuple[Any, Node | None] = (None, None)  # the base's array and node, when last in step
     _follows_base = True  # whether the view was taken with recording on
-    _source: tuple[Any, Key] | None = None  # for a slice of a box, which has no addresses
+    _source: tuple[
+        Any, Kernel, Any
+    ]  # for a view of a box, which has no addresses: how it was taken
 
     def _view(self, kernel: Kernel, *others: Any, **options: Any) -> Self:
         """Apply a kernel that may share this tensor's memory, and remember if it does."""
         view: Self = apply(kernel, self, *others, **options)
         array, mine = view._array, self._array
         if type(array) is not np.ndarray:
-            view._source = (self, options["key"]) if kernel is indexing.select else None
+            view._source = self, kernel, options
         elif array.base is not mine and owner(array) is not owner(mine):
             return view
         base = view._base = self if self._base is None else self._base

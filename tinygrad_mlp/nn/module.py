@@ -250,6 +250,8 @@ class Module:
 
     def to(self, *targets: Any, **options: Any) -> Self:
         """Convert the floating-point parameters and buffers, in place."""
+        if "meta" in map(str, (*targets, options.get("device"))):  # functional_call needs no values
+            return self
         if not zeros(0).to(*targets, **options).is_floating_point():
             raise TypeError("A module can only be converted to a floating-point dtype.")
         for tensor in [*self.parameters(), *self.buffers()]:

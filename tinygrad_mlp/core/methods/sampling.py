@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..operands import Operand, require_floats, within
+from ..operands import Operand, constant, require_floats, widened, within
 from ..random import Generator, default_generator, drawn
 from .edits import Edits
 
@@ -91,14 +91,20 @@ class Sampling(Edits):
                 f"There are not {num_samples} weights above 0. Use replacement=True."
             )
         if replacement and num_samples > 1:
-            rows = np.atleast_2d(self._values())
-            rows = rows.cumsum(-1, np.promote_types(rows.dtype, np.float32))
-            shape = (*self.shape[:-1], num_samples)
-            draws = np.atleast_2d(uniform(shape, np.float64, generator)._values())
-            picks = [
-                np.searchsorted(r / r[-1], d, "right") for r, d in zip(rows, draws, strict=True)
-            ]
-            return self._indices(picks).reshape(shape)
+            draws = uniform((*self.shape[:-1], num_samples), np.float64, generator)
+            return constant(_bins_of, widened(self), draws)
         # A race: each index arrives after an exponential wait, sooner the larger its weight.
         speeds: Self = weights / -(-uniform(self._array.shape, np.float64, generator)).log1p()
         return speeds.argmax(-1, True) if num_samples == 1 else speeds.topk(num_samples).indices
+
+
+def _bins_of(weights: Any, draws: Any) -> Any:
+    """For each draw from 0 to 1, the weight that it falls on when they are laid end to end."""
+    ends = weights.cumsum(-1)
+    ends = ends / ends[..., -1:]
+    if type(ends) is not np.ndarray or type(draws) is not np.ndarray:  # a box cannot search
+        return (ends[..., None, :] <= draws[..., None]).sum(-1)
+    pairs = zip(np.atleast_2d(ends), np.atleast_2d(draws), strict=True)
+    return np.array([np.searchsorted(*pair, "right") for pair in pairs], np.int64).reshape(
+        draws.shape
+    )
