@@ -6,7 +6,14 @@ from math import e as e, inf as inf, nan as nan, pi as pi
 from types import ModuleType as _Module
 from typing import TYPE_CHECKING, Any
 
-from . import autograd as autograd, func as func, linalg as linalg, nn as nn, optim as optim, utils as utils
+from . import (
+    autograd as autograd,
+    func as func,
+    linalg as linalg,
+    nn as nn,
+    optim as optim,
+    utils as utils,
+)
 from .core import random as random
 from .core.basics import Size as Size
 from .core.creation import *
@@ -99,7 +106,17 @@ if TYPE_CHECKING:
 else:
     _PUBLIC = [
         *[name for name, x in vars().items() if name[0] != "_" and not isinstance(x, _Module)],
-        *("autograd", "func", "linalg", "nn", "optim", "random", "utils", *_LAZY_MODULES, *_LAZY_NAMES),
+        *(
+            "autograd",
+            "func",
+            "linalg",
+            "nn",
+            "optim",
+            "random",
+            "utils",
+            *_LAZY_MODULES,
+            *_LAZY_NAMES,
+        ),
     ]
     _PUBLIC = sorted({*_PUBLIC} - {"Any", "TYPE_CHECKING"})
     # A star import must not hide Python's own int or sum, nor need an extra.
