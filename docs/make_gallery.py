@@ -36,6 +36,16 @@ def xor():
     return F.mse_loss(model(x), y), model, {"x": x, "y": y}
 
 
+def classifier():
+    torch.manual_seed(0)
+    (x, labels), model = datasets.xor(4, noise=0), MLP([2, 3, 2], "tanh", init="pytorch")
+    z = model.fc1(x)
+    h = model.tanh1(z)
+    logits = model.fc2(h)
+    loss = F.cross_entropy(logits, labels)
+    return loss, model, {"x": x, "labels": labels, "z": z, "h": h, "logits": logits, "loss": loss}
+
+
 def deep_sigmoid():
     torch.manual_seed(0)
     model = MLP([2, *[16] * 19, 5], "sigmoid", init="pytorch")
@@ -63,22 +73,36 @@ def graphs(mnist):
     cases = {"xor": xor(), "diamond": diamond(), "mnist": mnist, "deep-sigmoid": deep_sigmoid()}
     for name, (loss, model, names) in (cases | {"second-derivative": slope()}).items():
         yield name, viz.draw(loss, model, names=names, gradients=True).pipe("png")
+    loss, _, names = diamond()
+    yield "worksheet", viz.draw(loss, names=names, blank="gradients", key=False).pipe("png")
 
 
 def pages(mnist):
-    shots = {
-        "walkthrough-diamond": (diamond(), 6, 1280, 760),
-        "walkthrough-mnist": (mnist, 10, 1280, 760),
-        "walkthrough-phone": (xor(), 7, 390, 800),
+    def page(loss, model, names, **options):
+        return viz.walkthrough(loss, model, names=names, **options).html
+
+    loss, _, names = diamond()
+    shots = {  # the page, how many steps into it, and the size of the screen
+        "walkthrough-diamond": (page(loss, None, names), 6, 1280, 720),
+        "walkthrough-softmax": (page(*classifier()), 5, 1280, 900),
+        "walkthrough-forward": (
+            page(loss, None, names, mode="forward", wrt=names["x"]),
+            2,
+            1280,
+            720,
+        ),
+        "walkthrough-sizes": (page(*deep_sigmoid(), depth=1), 121, 1280, 720),
+        "walkthrough-mnist": (page(*mnist), 10, 1280, 720),
+        "walkthrough-phone": (page(*classifier()), 7, 390, 800),
     }
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for name, ((loss, model, names), step, width, height) in shots.items():
-            page = browser.new_page(viewport={"width": width, "height": height})
-            page.set_content(viz.walkthrough(loss, model, names=names).html)
-            for _ in range(step):
-                page.keyboard.press("ArrowRight")
-            yield name, page.screenshot(animations="disabled")
+        for name, (html, step, width, height) in shots.items():
+            tab = browser.new_page(viewport={"width": width, "height": height})
+            tab.set_content(html)
+            tab.fill("#slider", str(step))
+            tab.locator("#slider").blur()
+            yield name, tab.screenshot(animations="disabled")
 
 
 def png(figure):
@@ -151,7 +175,7 @@ def main():
         for name, data in make(mnist):
             image = Image.open(io.BytesIO(data)).convert("RGB")
             if name != "deep-sigmoid":  # which needs all its colours
-                image = image.quantize(256, dither=Image.Dither.NONE)
+                image = image.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
             image.save(arguments.out / f"{name}.png", optimize=True)
     film(arguments.out / "learning.gif")
 

@@ -17,5 +17,5 @@ def test_the_notebook_runs_and_shows_its_pictures_inline(tmp_path, monkeypatch):
     assert sum("image/svg+xml" in data for data in shown) == 4
     assert sum("image/png" in data for data in shown) == 4
     pages = [data["text/html"] for data in shown if "text/html" in data]
-    assert ["<iframe" in page for page in pages] == [True, True, False]
+    assert ["<iframe" in page for page in pages] == [True, True, True, False]
     assert "data:image/gif" in pages[-1]

@@ -208,6 +208,18 @@ def test_empty_and_infinite_tensors():
 
 
 @pytest.mark.parametrize("show", [viz.draw, viz.walkthrough])
+def test_what_ran_inside_vmap_or_jvp_is_refused(show):
+    w, x = torch.ones(3, requires_grad=True), torch.ones(2, 3)
+
+    def f(x):
+        return (x * w).tanh()
+
+    for result in (torch.func.vmap(f)(x), torch.func.jvp(f, (x,), (x,))[1]):
+        with pytest.raises(ValueError, match="inside vmap"):
+            show(result.sum())
+
+
+@pytest.mark.parametrize("show", [viz.draw, viz.walkthrough])
 def test_bad_input(show, tmp_path):
     leaf = torch.ones(1, requires_grad=True)
     for tensor in (torch.ones(1), leaf, (leaf * 2).detach()):

@@ -7,6 +7,7 @@ import pytest
 
 import tinygrad_mlp as torch
 from tinygrad_mlp import viz
+from tinygrad_mlp.cli import main
 from tinygrad_mlp.viz.graph.rendering import GraphvizMissing, save
 
 MAGIC = {"svg": b"<?xml", "png": b"\x89PNG", "pdf": b"%PDF", "dot": b"digraph"}
@@ -61,6 +62,14 @@ def test_with_no_graphviz_the_message_says_what_to_install(monkeypatch, tmp_path
     with pytest.raises(GraphvizMissing, match=r"pip install pygraphviz.*dot"):
         viz.draw(loss, path=tmp_path / "a.svg")
     assert [path.name for path in tmp_path.iterdir()] == ["a.dot"]
+
+
+def test_with_no_graphviz_explain_says_so_in_a_line(monkeypatch, tmp_path, capsys):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    monkeypatch.setenv("PATH", "")
+    assert main(["explain", "--out", os.fspath(tmp_path / "run")]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "pip install pygraphviz" in line and not list(tmp_path.iterdir())
 
 
 def test_only_drawing_loads_pygraphviz_and_it_prints_nothing():

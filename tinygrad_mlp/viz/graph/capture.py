@@ -151,6 +151,11 @@ def _operations(outputs: Sequence[Tensor]) -> list[Node]:
     stack, constants = list(found), 0
     while stack:
         node = stack.pop()
+        if node.levels:
+            raise ValueError(
+                "A picture cannot show what ran inside vmap, jvp or jacfwd, whose values carry a "
+                "hidden axis or a tangent. Call the function itself on one example, and show that."
+            )
         constants += sum(isinstance(x, np.ndarray | Forgotten) for x in node.operands)
         parents = {x for x in node.operands if type(x) is Node} - found
         found |= parents

@@ -19,7 +19,7 @@ _ONE_AT_A_TIME = threading.Lock()  # Graphviz keeps its state in globals
 _SVG_TEXT = re.compile(r"<text ([^>]*)>([^<]+)</text>")
 
 
-class GraphvizMissing(RuntimeError):
+class GraphvizMissing(OSError):
     """Neither pygraphviz nor the `dot` program is installed."""
 
 

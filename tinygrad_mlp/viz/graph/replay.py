@@ -27,6 +27,7 @@ from ...engine.running import evaluate
 from ...engine.sending import backward
 from ...kernels.registry import Array, Kernel, Rule, Shape
 from .capture import Use, Vertex
+from .sources import custom_function
 
 REFUSAL = (
     "Cannot show the gradients of this forward pass: {cause}. Compute the loss again, and make the "
@@ -121,8 +122,8 @@ def walk_backward(
     return walk
 
 
-def walk_forward(vertices: list[Vertex], moved: Vertex, seed: Array) -> Tangents:
-    """Carry a tangent through the graph. `walk_backward` must have restored the freed values."""
+def walk_forward(vertices: list[Vertex], walk: Walk, moved: Vertex, seed: Array) -> Tangents:
+    """Carry a tangent through the graph. The backward walk has restored what was freed."""
     found = Tangents({moved: seed})
     for vertex in vertices:
         for use, operand in vertex.inputs():
@@ -134,10 +135,27 @@ def walk_forward(vertices: list[Vertex], moved: Vertex, seed: Array) -> Tangents
             tangents[use.position] = found.tangents[operand]
             node = vertex.source
             pushed = jvp(node.kernel, _inputs(vertex), tangents, node.options or {})
+            if custom_function(node.kernel):
+                _check_tangent(use, walk, found.tangents[operand], pushed)
             if pushed is not None:
                 found.contributions[use] = pushed = np.asarray(pushed)
                 found.tangents[vertex] = np.asarray(found.tangents.get(vertex, 0) + pushed)
     return found
+
+
+def _check_tangent(use: Use, walk: Walk, tangent: Array, pushed: Array | None) -> None:
+    """For any g, g · (J t) = (Jᵀ g) · t. A backward that leaves the graph would lose its part."""
+    g = np.random.default_rng(0).uniform(1, 2, use.user.shape)
+    sent = walk.run_rule(use, g, fitted=True)
+    forward, reverse = (
+        g * (0 if pushed is None else pushed),
+        tangent * (0 if sent is None else sent),
+    )
+    if abs(forward.sum() - reverse.sum()) > 1e-2 * (abs(forward).sum() + abs(reverse).sum()):
+        raise RuntimeError(
+            f"Forward mode cannot pass through {use.user.operation}: its backward must be written "
+            "with tensor operations on the gradient, without NumPy or detach(). Use reverse mode."
+        )
 
 
 def intermediate_values(vertex: Vertex) -> dict[str, Array]:

@@ -26,9 +26,7 @@ class Link:
 
     use: Use
     incoming: Symbol
-    local: (
-        Array | None
-    )  # the local derivative of each entry; None unless the operation is elementwise
+    local: Array | None  # the local derivative of each entry, if the operation is elementwise
     outgoing: Symbol
     equation: Equation | None
     terms: list[Any] | None  # for each outgoing entry, the products that it sums
@@ -87,10 +85,8 @@ def backward_link(use: Use, notation: Notation, walk: Walk) -> Link:
 
 def forward_link(use: Use, notation: Notation, walk: Walk, tangent: Array, pushed: Array) -> Link:
     """From the tangent of an operand to its contribution to the result's."""
-    incoming, outgoing = (
-        Symbol(use.operand.label, tangent, "d"),
-        Symbol(use.user.label, pushed, "d"),
-    )
+    incoming = Symbol(use.operand.label, tangent, "d")
+    outgoing = Symbol(use.user.label, pushed, "d")
     jacobian, local = _jacobian(use, walk), local_derivative(use, walk)
     terms = None if jacobian is None else _terms(jacobian.T, tangent, pushed)
     # Entry by entry, the same formula serves both ways: it multiplies by the local derivative.

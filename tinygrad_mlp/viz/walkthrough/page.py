@@ -96,7 +96,7 @@ def walkthrough(
             on_edges = Numbers(1, along_arrows(diagram, walk), sums=False)
         else:
             moved = _moved_vertex(wrt, vertices)
-            pushed = walk_forward(vertices, moved, seed_for(moved, tangent, "tangent"))
+            pushed = walk_forward(vertices, walk, moved, seed_for(moved, tangent, "tangent"))
             story = ForwardMode(vertices, walk, moved, pushed)
             carrying = [arrow for arrow in diagram.arrows if arrow.tensor in pushed.tangents]
             on_edges = Numbers(1, {a: pushed.tangents[a.tensor] for a in carrying}, sign="d")
