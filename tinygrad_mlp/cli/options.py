@@ -82,7 +82,7 @@ def _parser() -> argparse.ArgumentParser:
 
     def option(name: str, help: str, **details: Any) -> None:
         if pair := DEFAULTS.get(name[2:].replace("-", "_")):
-            points, images = (as_typed(value or "all") for value in pair)
+            points, images = (as_typed("all" if value is None else value) for value in pair)
             each = (
                 images
                 if pair[0] in (None, pair[1])

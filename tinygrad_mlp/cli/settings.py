@@ -47,11 +47,10 @@ def in_lines(parts: list[str], width: int = 72) -> list[str]:
 
 def cure(finding: Finding, options: Namespace) -> str:
     """The first of the finding's changes that can be made, as an option, or else ""."""
-    for setting, how in finding.changes:
-        name, value = changed(options, setting, how)
-        if value != getattr(options, name):
-            return as_options({name: value})[0]
-    return ""
+    changes = [changed(options, setting, how) for setting, how in finding.changes]
+    new = [(name, value) for name, value in changes if value != getattr(options, name)]
+    # With ReLU alone, a very deep net tends to diverge instead.
+    return " ".join(as_options(dict(new if finding.name == "vanishing gradients" else new[:1])))
 
 
 def changed(options: Namespace, setting: str, how: str) -> tuple[str, Any]:

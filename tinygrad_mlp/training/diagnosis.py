@@ -78,7 +78,10 @@ class _Run:
             return []
         symptom = self.guessing() or self.behind_linear()
         reachable = min(self.facts.neighbours_error, self.linear_error)
-        if min([self.facts.error, *self._training_errors()]) > reachable + MARGIN:
+        # Only a layer narrower than the output keeps a net from matching the linear model.
+        widths = [layer.out_features for layer in self.facts.layers]
+        margin = 0 if self.behind_linear() and widths and min(widths) < widths[-1] else MARGIN
+        if min([self.facts.error, *self._training_errors()]) > reachable + margin:
             causes = self.damage() or [self.why_it_cannot_fit(reachable)]
         else:
             causes = [self.overfitting()]
@@ -105,7 +108,7 @@ class _Run:
         )
 
     def behind_linear(self) -> Finding | None:
-        if not self.error > self.linear_error + MARGIN / 2:
+        if not self.error > self.linear_error + MARGIN / 3:
             return None
         return Finding(
             "behind the linear model",
@@ -117,6 +120,8 @@ class _Run:
 
     def damage(self) -> list[Finding | None]:
         """Signs that steps were too long, or that gradients do not get through."""
+        if self.facts.dropout > 0.7:
+            return []  # its noise gives the same signs
         stuck = self.stuck_units()
         if stuck and self._about_the_inputs():
             return [stuck]  # large inputs explain a large loss too
@@ -157,12 +162,14 @@ class _Run:
             return None
         worst = max(layers, key=lambda layer: layer.share)
         if worst.trouble == "dead":
+            is_narrow = worst.values.shape[-1] < 16  # such a layer can be dead from the start
+            advice = "Widen the layers" if is_narrow else "Lower the learning rate"
             return Finding(
                 "dead units",
                 f"{worst.share:.0%} of the units in {worst.name} are off for every input, so they "
                 "pass no gradient.",
-                self._about_the_inputs() or "Use wider layers or leaky ReLU, or a lower rate.",
-                (("width", "more"), ("activation", "leaky_relu"), ("lr", "lower")),
+                self._about_the_inputs() or f"{advice}, or use leaky ReLU.",
+                (("width", "more") if is_narrow else ("lr", "lower"), ("activation", "leaky_relu")),
             )
         return Finding(
             "saturated units",
@@ -198,7 +205,7 @@ class _Run:
             f"after {len(self.facts.layers)} layers the gradient is "
             f"{self.facts.gradient_ratio:.1g} times its size at the output, so the first layers "
             "hardly learn.",
-            "Use ReLU or fewer layers.",
+            "Use ReLU, and fewer layers.",
             (("activation", "relu"), ("layers", "fewer")),
         )
 

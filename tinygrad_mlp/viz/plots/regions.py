@@ -50,7 +50,7 @@ def decision_regions(
     size, dots = float(np.clip(8000 / len(points), 8, 80)), colors[numbers[: len(labels)]]
     ax.scatter(points[:, 0], points[:, 1], size, dots, edgecolors=style.PAPER, linewidths=0.3)
     ax.set(xlabel=names[0], ylabel=names[1])
-    if len(classes) <= len(style.PALETTE):  # beyond that, colours repeat
+    if ax.axison and len(classes) <= len(style.PALETTE):  # beyond that, colours repeat
         key = [Line2D([], [], marker="o", linestyle="", color=color) for color in colors]
         numeric = classes.dtype.kind in "iuf"
         words = [f"class {name:g}" if numeric else style.plain(name) for name in classes]
