@@ -46,6 +46,9 @@ ARRANGING = [
     lambda x: x.clone().index_add_(0, torch.tensor([2, 0, 2]), x * x),
     lambda x: x.scatter(1, torch.tensor([[3], [0], [0]]), x * 2),
     lambda x: F.embedding(torch.tensor([ROWS]), x, padding_idx=0),
+    lambda x: (a := x @ x.T + torch.eye(3)).inverse() * a.det() + a.logdet(),
+    lambda x: torch.linalg.cholesky(x @ x.T + torch.eye(3)) * torch.linalg.svdvals(x),
+    lambda x: (e := torch.linalg.eigh(x[:, :3] + torch.arange(3.0).diag()))[0] * e[1] ** 2,
 ]
 LOSSES = [
     lambda x: F.cross_entropy(x, torch.tensor([3, 0, 0]), reduction="none"),

@@ -70,6 +70,11 @@ def _reduction(**options):
     return example
 
 
+def _regular(d):
+    """Positive-definite, with eigenvalues far apart."""
+    return 0.2 * d.real((*d.choice((), (2,)), 3, 3)) + [[2, 1, 1], [1, 4, 1], [1, 1, 7]]
+
+
 def _along(d):
     x = d.real(d.shape(1))
     return [x], {"axis": d.choice(*range(x.ndim))}
@@ -204,6 +209,11 @@ EXAMPLES = {
     "binary_cross_entropy_with_logits": _loss(lambda d, shape: [d.real(shape), d.chance(shape)]),
     "matmul": lambda d: (d.broadcast(d.real, d.real, signature="(m,k),(k,n)->(m,n)"), {}),
     "linear": _linear,
+    "solve": lambda d: ([_regular(d), d.real((*d.choice((), (2,)), 3, 2))], {}),
+    **_all(
+        "determinant log_determinant cholesky eigenvalues eigenvectors",
+        lambda d: ([_regular(d)], {}),
+    ),
     "normalize": _normalize,
     "select": _select,
     "take": _take,

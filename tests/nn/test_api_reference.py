@@ -37,6 +37,7 @@ def listed(section):
         (["nn.Module"], [nn.Module]),
         (["nn"], [nn, nn.functional, nn.init, nn.utils]),
         (["optim"], [optim, optim.lr_scheduler]),
+        (["linalg"], [torch.linalg]),
         (["utils.data"], [torch.utils.data]),
     ],
     ids=lambda x: x[0] if isinstance(x[0], str) else "",

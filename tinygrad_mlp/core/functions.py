@@ -134,6 +134,10 @@ unique = _free(Tensor.unique)
 bernoulli = _free(Tensor.bernoulli)
 multinomial = _free(Tensor.multinomial)
 bincount = _free(Tensor.bincount)
+inverse = _free(Tensor.inverse)
+det = _free(Tensor.det)
+logdet = _free(Tensor.logdet)
+slogdet = _free(Tensor.slogdet)
 
 
 def is_tensor(obj: Any) -> bool:
@@ -222,6 +226,7 @@ __all__ = [
     "cos",
     "cosh",
     "cumsum",
+    "det",
     "detach",
     "diag",
     "div",
@@ -240,6 +245,7 @@ __all__ = [
     "histogram",
     "hstack",
     "index_select",
+    "inverse",
     "is_floating_point",
     "is_tensor",
     "isclose",
@@ -252,6 +258,7 @@ __all__ = [
     "log2",
     "log10",
     "log_softmax",
+    "logdet",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -289,6 +296,7 @@ __all__ = [
     "sign",
     "sin",
     "sinh",
+    "slogdet",
     "softmax",
     "sort",
     "split",

@@ -4,7 +4,7 @@ Each class builds on the one before it, and none knows of those after it:
 
     apply.MinimalTensor → seam.Tracked → views.Viewing → basics.Basics → in methods/: Shapes →
     Arithmetic → Comparisons → Elementwise → Picking → Reductions → Edits → Sampling →
-    Differentiation → Tensor
+    Matrices → Differentiation → Tensor
 """
 
 import copy

@@ -180,6 +180,7 @@ def _place_of_array_axes(key: p.Key, ndim: int) -> int:
 
 RULES: dict[p.Primitive, Callable[..., Any]] = {
     np.matmul: _matmul,
+    p.routine: _elementwise,  # stacks of matrices broadcast as elements do
     **dict.fromkeys((p.sum, p.extreme, p.position, p.argsort, p.cumsum), _along_axes),
     **dict.fromkeys((p.transpose, p.concatenate), _along_axes),
     **dict.fromkeys((p.reshape, p.broadcast), _to_shape),

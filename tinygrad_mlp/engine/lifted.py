@@ -13,6 +13,7 @@ import numpy as np
 from ..kernels import (
     activations,
     arithmetic,
+    decompositions,
     elementwise,
     indexing,
     linalg,
@@ -114,4 +115,5 @@ KERNEL_OF: dict[p.Primitive, Kernel] = {
     p.gathered: indexing.take,
     p.replaced: indexing.assign,
     p.scattered: indexing.scatter,
+    p.routine: decompositions.decompose,
 }

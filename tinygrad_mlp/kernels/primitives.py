@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from .registry import Array, Shape
+from .routines import FAILURES, NO_RESULT, LinAlgError, run_routine
 from .safeguards import PLAIN, masked, total
 
 Key = tuple[Any, ...]
@@ -177,6 +178,15 @@ def scattered(values: Array, *arrays: Array, key: Key, shape: Shape) -> Array:
     y = np.zeros(shape, values.dtype)
     add_at(y, values, arrays, key)
     return y
+
+
+@primitive
+def routine(*matrices: Array, name: str) -> Any:
+    """A linear system's solution, a determinant or a factor of a decomposition: see routines.py."""
+    try:
+        return np.asarray(run_routine(name, *matrices), order="C")
+    except np.linalg.LinAlgError:
+        raise LinAlgError(FAILURES.get(name, NO_RESULT)) from None
 
 
 def add_at(x: Array, values: Array, arrays: tuple[Array, ...], key: Key) -> None:

@@ -87,6 +87,8 @@ def _is_one(x: Any, beside: Value) -> bool:
 def made_by(primitive: p.Primitive, operands: tuple[Any, ...], options: Options) -> Value:
     """The result's shape and dtype come from making the call on zeros."""
     samples = [x.sample() if type(x) is Value else x for x in operands]
+    if primitive is p.routine:  # zeros would be singular
+        samples[0] = samples[0] + np.eye(*samples[0].shape[-2:], dtype=samples[0].dtype)
     on_numbers = not any(hasattr(x, "shape") for x in samples)
     if on_numbers and (primitive in _ON_NUMBERS or primitive in _KEEP_NUMBERS):
         dtype = np.result_type(quiet().run(_ON_NUMBERS.get(primitive, primitive), *samples))

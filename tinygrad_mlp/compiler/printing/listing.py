@@ -1,6 +1,7 @@
 """A step as a NumPy program to read and to run, with nothing in it from this package."""
 
 import base64
+import inspect
 import io
 import textwrap
 import zlib
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...kernels.routines import run_routine
 from ..backends.numpy_code import literal, statements, worth_a_line
 from ..program import Program
 from .names import Names, identifier
@@ -45,6 +47,7 @@ _HELPERS = {
     """The probability that a standard normal draw falls below x."""
     return (np.vectorize(math.erfc, [float])(-x / math.sqrt(2)) / 2).astype(x.dtype)''',
     ),
+    "routine": ((), inspect.getsource(run_routine).strip()),
     "unpack": (
         ("base64", "io", "zlib"),
         '''def unpack(text):

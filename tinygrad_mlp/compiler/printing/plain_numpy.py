@@ -26,6 +26,7 @@ FORMS: dict[Any, str] = {
     p.select: "{x}[{key}]",
     p.gathered: "{x}[{key}]",
     p.replaced: "replaced({0}, {1}, np.s_[{key}])",
+    p.routine: "run_routine({name}, {all})",
     p.scattered: "scattered({0}, np.s_[{key}], {shape})",
 }
 

@@ -14,10 +14,10 @@ from .. import gradients, hooks
 from ..basics import Basics
 from ..errors import ShapeError
 from ..operands import cast, require_floats, require_tensor
-from .sampling import Sampling
+from .matrices import Matrices
 
 
-class Differentiation(Sampling):
+class Differentiation(Matrices):
     __slots__ = ()
 
     _leaf: Node | None = None  # kept while frozen, for graphs that were built before
