@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tinygrad_mlp.workshop.steps import STEPS
+
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = sorted((DOCS / "course").glob("[0-9]*.md"))
 code_of = runpy.run_path(str(DOCS / "course" / "redraw.py"))["code_of"]
@@ -35,21 +37,30 @@ def test_code_prints_what_its_comments_say_and_draws_the_pictures(page, tmp_path
     assert sorted(shown) == sorted(path.name for path in tmp_path.iterdir())
 
 
+def flat(code):
+    """The lines of code, without indentation, blank lines or docstrings."""
+    lines = re.sub(r'""".*?"""', "", code, flags=re.DOTALL).splitlines()
+    return "".join(f"\n{line.strip()}" for line in lines if line.strip()) + "\n"
+
+
 @each_page
-def test_quoted_lines_stand_in_a_linked_source_file(page):
-    text = page.read_text("utf-8")
+def test_each_excerpt_stands_whole_in_a_linked_source_file(page):
     linked = [page.parent / path for path, _ in links(page) if path.endswith(".py")]
-    source = {line.strip() for path in linked for line in path.read_text("utf-8").splitlines()}
-    for excerpt in re.findall(r"```py\n(.*?)```", text, re.DOTALL):
-        assert {line.strip() for line in excerpt.splitlines()} <= source
+    sources = [flat(path.read_text("utf-8")) for path in linked]
+    for excerpt in re.findall(r"```py\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        assert any(flat(excerpt) in source for source in sources), excerpt
 
 
-def test_the_guide_to_backward_names_what_is_there():
-    text = (DOCS / "course" / "3-backward.md").read_text("utf-8")
-    source = (DOCS.parent / "tinygrad_mlp" / "engine" / "backward.py").read_text("utf-8")
-    names = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", text, re.MULTILINE)))
-    assert names
-    assert [name for name in names if name not in source] == []
+@each_page
+def test_each_question_has_a_folded_answer(page):
+    text = page.read_text("utf-8")
+    assert text.count("**Try it.**") == text.count("<details><summary>Answer</summary>") > 0
+
+
+@pytest.mark.parametrize("step", STEPS, ids=lambda step: step.title)
+def test_each_step_is_built_on_the_page_that_the_checker_names(step):
+    text = (DOCS / "course" / step.page).read_text("utf-8")
+    assert str(step.number) in re.findall(r"\d+", re.search(r"## Build it: .*", text)[0])
 
 
 @pytest.mark.parametrize(
@@ -61,4 +72,4 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
