@@ -1,5 +1,7 @@
 """Each classic slip is named at its step, in whichever style the engine is written."""
 
+from pathlib import Path
+
 import pytest
 
 from tinygrad_mlp.workshop.slips import SLIPS
@@ -159,8 +161,10 @@ def test_a_slip_is_named_at_its_step(engine, first_failure, style, step, slip, m
     assert marked in line
 
 
-def test_every_slip_is_tried():
+def test_every_slip_is_tried_and_documented():
     assert {case[1] for case in IN_OURS} == set(SLIPS)
+    page = (Path(__file__).parents[2] / "docs" / "workshop.md").read_text("utf-8")
+    assert [slip for slip in SLIPS if f"`{slip}`" not in page] == []
 
 
 def test_the_input_is_the_smallest_and_the_lost_edge_is_marked(engine, first_failure):

@@ -148,7 +148,7 @@ class _Worker:
             )
         found = {"status": "failed", "problem": problem, "input": running}
         name = re.escape(self.file.name)
-        if place := re.search(rf'File "(?!.*handout).*{name}", line (\d+)', log):
+        if place := re.search(rf'File "(?!.*workshop.handout).*{name}", line (\d+)', log):
             return found | {"line": int(place[1]), "excerpt": listing.excerpt(int(place[1]))}
         return found
 
