@@ -19,7 +19,7 @@ ELEMENTWISE = [
     *(torch.exp, torch.expm1, torch.log, torch.log1p, torch.log10, torch.sqrt, torch.abs),
     *(torch.sin, torch.cos, torch.sinh, torch.cosh, torch.tanh, torch.sigmoid, torch.relu),
     *(torch.sign, torch.round, torch.neg, F.leaky_relu, F.elu, F.gelu, F.silu, F.softplus),
-    torch.tan,
+    *(torch.tan, torch.asinh, torch.acosh, torch.erf, torch.erfinv, torch.lgamma),
     *[partial(apply, KERNELS[name]) for name in ("arcsin", "arccos", "arctan", "arctanh")],
     lambda x: apply(KERNELS["gaussian_cdf"], x),
     lambda x: x.clamp(-0.5, 1),
@@ -49,6 +49,7 @@ ARRANGING = [
     lambda x: (a := x @ x.T + torch.eye(3)).inverse() * a.det() + a.logdet(),
     lambda x: torch.linalg.cholesky(x @ x.T + torch.eye(3)) * torch.linalg.svdvals(x),
     lambda x: (e := torch.linalg.eigh(x[:, :3] + torch.arange(3.0).diag()))[0] * e[1] ** 2,
+    lambda x: x.prod(1) + x.cumprod(1).diagonal() + x.logaddexp(x[0])[:, 0],
 ]
 LOSSES = [
     lambda x: F.cross_entropy(x, torch.tensor([3, 0, 0]), reduction="none"),

@@ -176,13 +176,14 @@ def _all(names, example):
 EXAMPLES = {
     **_all(
         "negative exp expm1 absolute sin cos arctan sinh cosh gaussian_cdf "
-        "relu sigmoid tanh gelu silu",
+        "relu sigmoid tanh gelu silu arcsinh erf",
         lambda d: ([d.real()], {}),
     ),
-    **_all("tan arcsin arccos arctanh", lambda d: ([d.chance(d.shape())], {})),
+    **_all("tan arcsin arccos arctanh erfinv", lambda d: ([d.chance(d.shape())], {})),
     **_all("log log1p log10 sqrt", lambda d: ([d.positive()], {})),
     **_all(
-        "add subtract multiply maximum minimum arctan2", lambda d: (d.broadcast(d.real, d.real), {})
+        "add subtract multiply maximum minimum arctan2 logaddexp",
+        lambda d: (d.broadcast(d.real, d.real), {}),
     ),
     **_all("divide remainder", lambda d: (d.broadcast(d.real, d.positive), {})),
     **_all("sum mean norm logsumexp", _reduction()),
@@ -191,6 +192,10 @@ EXAMPLES = {
     "nll": _loss(_classes),
     **_all("mse l1", _loss(lambda d, shape: [d.real(shape), d.real(d.within(shape))])),
     **_all("running_mean running_variance", _running),
+    **_all("prod cumprod", lambda d: ([d.real(shape := d.shape(1)) * d.mask(shape)], {})),
+    "arccosh": lambda d: ([np.asarray(d.positive() + 1)], {}),
+    "log_gamma": lambda d: ([d.positive()], {"order": d.choice(0, 1, 2)}),
+    "diagonal": lambda d: ([d.real((*d.shape(0, 1), *d.shape(1, 1) * 2))], {}),
     "power": lambda d: ([d.positive(), d.choice(2, 0, 1, 3, -1, 0.5, -1.5)], {}),
     "general_power": lambda d: (d.broadcast(d.positive, d.real), {}),
     "clamp": lambda d: (d.broadcast(d.real, d.real, d.real), {}),

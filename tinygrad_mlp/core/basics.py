@@ -245,6 +245,10 @@ class Basics(Viewing):
         """This tensor as float64."""
         return cast(self, dtypes.float64.numpy)
 
+    def half(self) -> Self:
+        """This tensor as float16."""
+        return cast(self, dtypes.float16.numpy)
+
     def long(self) -> Self:
         """This tensor as int64."""
         return cast(self, dtypes.int64.numpy)

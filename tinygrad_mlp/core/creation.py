@@ -13,9 +13,9 @@ from ..kernels.registry import Array, Shape
 from . import dims, dtypes, from_data
 from .devices import check_device
 from .dims import Sizes
-from .errors import refuse_out
 from .methods import sampling
 from .operands import as_operand, cast, constant, require_tensor, within
+from .out import deliver
 from .random import Generator, default_generator, drawn
 from .tensor import Tensor, wrap
 
@@ -27,22 +27,27 @@ class Options(TypedDict, total=False):
     device: Any
     requires_grad: bool
     pin_memory: bool
+    out: Tensor | None
 
 
 def _finish(made: Array | Tensor, options: Options) -> Tensor:
     if not options:
         return made if isinstance(made, Tensor) else wrap(made)
     if unknown := options.keys() - Options.__annotations__.keys():
-        refuse_out(options)
         raise TypeError(f"Got an unexpected keyword argument {unknown.pop()!r}.")
     check_device(options.get("device"))
     result = made if isinstance(made, Tensor) else wrap(made)
     result = cast(result, _dtype(options, result._array.dtype))
+    if (out := options.get("out")) is not None:
+        deliver(result, out)
+        result = out
     return result.requires_grad_() if options.get("requires_grad") else result
 
 
 def _dtype(options: Options, otherwise: Any = None) -> np.dtype[Any]:
-    return dtypes.to_numpy(options.get("dtype"), otherwise)
+    return dtypes.to_numpy(
+        options.get("dtype") or getattr(options.get("out"), "dtype", None), otherwise
+    )
 
 
 def _shape(sizes: tuple[Sizes, ...], size: Sizes | None = None) -> Shape:

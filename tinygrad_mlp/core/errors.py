@@ -47,7 +47,7 @@ class OutOfScope(NotImplementedError, AttributeError):
 
 def refuse_out(options: Mapping[str, object]) -> None:
     if "out" in options:
-        raise TypeError("`out=` is not supported. Assign the result, or write `out.copy_(result)`.")
+        raise TypeError("A method takes no `out=`. Use the function, as in `torch.sum(x, out=y)`.")
 
 
 class MistakeWarning(UserWarning):

@@ -9,8 +9,9 @@ from ..kernels import shapes
 from . import dims
 from .apply import apply
 from .dims import Sizes, read_aliases
-from .errors import ShapeError, refuse_out
+from .errors import ShapeError
 from .operands import packed, promote_all, require_tensor
+from .out import deliver
 from .tensor import Tensor
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -22,8 +23,9 @@ def _free(method: Method, numbers: bool = False) -> Method:
 
     @functools.wraps(method)
     def function(input: Any, *arguments: Any, **options: Any) -> Any:
-        if options:
-            refuse_out(options)
+        if options and "out" in options:
+            out = options.pop("out")
+            return deliver(function(input, *arguments, **options), out)
         if not isinstance(input, Tensor) and not numbers:
             require_tensor(input, name)
         return method(input, *arguments, **options)
@@ -138,6 +140,65 @@ inverse = _free(Tensor.inverse)
 det = _free(Tensor.det)
 logdet = _free(Tensor.logdet)
 slogdet = _free(Tensor.slogdet)
+movedim = _free(Tensor.movedim)
+swapaxes = _free(Tensor.swapaxes)
+ravel = _free(Tensor.ravel)
+unflatten = _free(Tensor.unflatten)
+narrow = _free(Tensor.narrow)
+select = _free(Tensor.select)
+broadcast_to = _free(Tensor.broadcast_to)
+tile = _free(Tensor.tile)
+roll = _free(Tensor.roll)
+diagonal = _free(Tensor.diagonal)
+diag_embed = _free(Tensor.diag_embed)
+tril = _free(Tensor.tril)
+triu = _free(Tensor.triu)
+masked_select = _free(Tensor.masked_select)
+take = _free(Tensor.take)
+take_along_dim = _free(Tensor.take_along_dim)
+scatter_add = _free(Tensor.scatter_add)
+asin = _free(Tensor.asin)
+acos = _free(Tensor.acos)
+atan = _free(Tensor.atan)
+atan2 = _free(Tensor.atan2)
+asinh = _free(Tensor.asinh)
+acosh = _free(Tensor.acosh)
+atanh = _free(Tensor.atanh)
+deg2rad = _free(Tensor.deg2rad)
+rad2deg = _free(Tensor.rad2deg)
+exp2 = _free(Tensor.exp2)
+logit = _free(Tensor.logit)
+logaddexp = _free(Tensor.logaddexp)
+xlogy = _free(Tensor.xlogy, numbers=True)
+erf = _free(Tensor.erf)
+erfc = _free(Tensor.erfc)
+erfinv = _free(Tensor.erfinv)
+lgamma = _free(Tensor.lgamma)
+digamma = _free(Tensor.digamma)
+trunc = _free(Tensor.trunc)
+frac = _free(Tensor.frac)
+floor_divide = _free(Tensor.floor_divide, numbers=True)
+fmod = _free(Tensor.fmod)
+nan_to_num = _free(Tensor.nan_to_num)
+logical_xor = _free(Tensor.logical_xor)
+lerp = _free(Tensor.lerp)
+addcmul = _free(Tensor.addcmul)
+addcdiv = _free(Tensor.addcdiv)
+addmm = _free(Tensor.addmm)
+baddbmm = _free(Tensor.baddbmm)
+prod = _free(Tensor.prod)
+cumprod = _free(Tensor.cumprod)
+median = _free(Tensor.median)
+kthvalue = _free(Tensor.kthvalue)
+quantile = _free(Tensor.quantile)
+count_nonzero = _free(Tensor.count_nonzero)
+nansum = _free(Tensor.nansum)
+nanmean = _free(Tensor.nanmean)
+diff = _free(Tensor.diff)
+trace = _free(Tensor.trace)
+dist = _free(Tensor.dist)
+cov = _free(Tensor.cov)
+corrcoef = _free(Tensor.corrcoef)
 
 
 def is_tensor(obj: Any) -> bool:
@@ -201,7 +262,12 @@ multiply, divide, subtract = mul, div, sub
 
 __all__ = [
     "abs",
+    "acos",
+    "acosh",
     "add",
+    "addcdiv",
+    "addcmul",
+    "addmm",
     "all",
     "allclose",
     "amax",
@@ -210,9 +276,16 @@ __all__ = [
     "argmax",
     "argmin",
     "argsort",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "baddbmm",
     "bernoulli",
     "bincount",
     "bmm",
+    "broadcast_to",
     "cat",
     "ceil",
     "chunk",
@@ -223,22 +296,39 @@ __all__ = [
     "clone",
     "concat",
     "concatenate",
+    "corrcoef",
     "cos",
     "cosh",
+    "count_nonzero",
+    "cov",
+    "cumprod",
     "cumsum",
+    "deg2rad",
     "det",
     "detach",
     "diag",
+    "diag_embed",
+    "diagonal",
+    "diff",
+    "digamma",
+    "dist",
     "div",
     "divide",
     "dot",
     "eq",
     "equal",
+    "erf",
+    "erfc",
+    "erfinv",
     "exp",
+    "exp2",
     "expm1",
     "flatten",
     "flip",
     "floor",
+    "floor_divide",
+    "fmod",
+    "frac",
     "gather",
     "ge",
     "gt",
@@ -252,30 +342,43 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "kthvalue",
     "le",
+    "lerp",
+    "lgamma",
     "log",
     "log1p",
     "log2",
     "log10",
     "log_softmax",
+    "logaddexp",
     "logdet",
     "logical_and",
     "logical_not",
     "logical_or",
+    "logical_xor",
+    "logit",
     "logsumexp",
     "lt",
     "masked_fill",
+    "masked_select",
     "matmul",
     "max",
     "maximum",
     "mean",
+    "median",
     "min",
     "minimum",
     "mm",
+    "movedim",
     "mul",
     "multinomial",
     "multiply",
     "mv",
+    "nan_to_num",
+    "nanmean",
+    "nansum",
+    "narrow",
     "ne",
     "neg",
     "nonzero",
@@ -284,14 +387,21 @@ __all__ = [
     "outer",
     "permute",
     "pow",
+    "prod",
+    "quantile",
+    "rad2deg",
+    "ravel",
     "reciprocal",
     "relu",
     "remainder",
     "repeat_interleave",
     "reshape",
+    "roll",
     "round",
     "rsqrt",
     "scatter",
+    "scatter_add",
+    "select",
     "sigmoid",
     "sign",
     "sin",
@@ -308,15 +418,25 @@ __all__ = [
     "sub",
     "subtract",
     "sum",
+    "swapaxes",
     "t",
+    "take",
+    "take_along_dim",
     "tan",
     "tanh",
+    "tile",
     "topk",
+    "trace",
     "transpose",
+    "tril",
+    "triu",
+    "trunc",
     "unbind",
+    "unflatten",
     "unique",
     "unsqueeze",
     "var",
     "vstack",
     "where",
+    "xlogy",
 ]  # fmt: skip

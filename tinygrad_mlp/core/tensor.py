@@ -3,8 +3,8 @@
 Each class builds on the one before it, and none knows of those after it:
 
     apply.MinimalTensor → seam.Tracked → views.Viewing → basics.Basics → in methods/: Shapes →
-    Arithmetic → Comparisons → Elementwise → Picking → Reductions → Edits → Sampling →
-    Matrices → Differentiation → Tensor
+    Arithmetic → Comparisons → Elementwise → Picking → Reductions → Rearranging → Mathematics →
+    Statistics → Edits → Sampling → Matrices → Differentiation → Tensor
 """
 
 import copy

@@ -20,6 +20,7 @@ from ..kernels import (
     primitives as p,
     reductions,
     shapes,
+    special,
 )
 from ..kernels.registry import BUILT_IN, SHAPE_ONLY, Kernel, Rule
 from . import memory
@@ -104,6 +105,9 @@ KERNEL_OF: dict[p.Primitive, Kernel] = {
     p.convert: elementwise.copy,
     p.logistic: activations.sigmoid,
     p.normal_cdf: elementwise.gaussian_cdf,
+    p.erf: special.erf,
+    p.erfinv: special.erfinv,
+    p.log_gamma: special.log_gamma,
     p.sum: reductions.sum,
     p.extreme: reductions.extreme,
     p.cumsum: reductions.cumsum,

@@ -14,7 +14,7 @@ from .box import CROSSINGS, Options, levels_of
 from .node import Node, record
 
 HALF, SINGLE = np.dtype(np.float16), np.dtype(np.float32)
-VIEWS = {shapes.reshape, shapes.transpose, shapes.broadcast, indexing.select}
+VIEWS = {shapes.reshape, shapes.transpose, shapes.broadcast, shapes.diagonal, indexing.select}
 
 
 def run(kernel: Kernel, operands: Sequence[Any], options: Options, boxed: object) -> Any:

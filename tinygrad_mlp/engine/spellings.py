@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..kernels import primitives as p
+from ..kernels.contraction import contract
+from ..kernels.products import delayed, doublings
 from ..kernels.registry import Array, Shape
 
 
@@ -69,6 +71,25 @@ def norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) ->
 def cumsum(x: Array, axis: int | None = None) -> Array:
     x = _numeric(x.reshape(-1) if axis is None else x)
     return p.cumsum(x, axis=_axes(x, axis)[0])
+
+
+def prod(x: Array, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+    x, axes = _numeric(x, dtype), _axes(x, axis)
+    for each in axes:
+        x = swapaxes(x, each, -1)
+        x = x if x.shape[-1] else sum(x, -1, keepdims=True) + 1
+        while (half := x.shape[-1] // 2) > 0:
+            pairs = x[..., :half] * x[..., half : 2 * half]
+            x = concatenate([pairs, x[..., -1:]], -1) if x.shape[-1] % 2 else pairs
+        x = swapaxes(x, each, -1)
+    return x if keepdims else squeeze(x, axes)
+
+
+def cumprod(x: Array, axis: int | None = None, dtype: Any = None) -> Array:
+    x = swapaxes(_numeric(x.reshape(-1) if axis is None else x, dtype), axis or 0, -1)
+    for reach in doublings(x.shape[-1]):
+        x = x * delayed(x, reach, 1)
+    return swapaxes(x, axis or 0, -1)
 
 
 def astype(x: Array, dtype: Any, *, copy: bool = True) -> Array:
@@ -174,6 +195,26 @@ def take_along_axis(x: Array, indices: Array, axis: int) -> Any:
     return p.gathered(x, *key, key=(p.ARRAY,) * x.ndim)
 
 
+def repeat(x: Array, repeats: Any, axis: int | None = None) -> Any:
+    x = x.reshape(-1) if axis is None else x
+    (along,) = _axes(x, axis)
+    index = np.arange(x.shape[along]).repeat(repeats)
+    return p.gathered(x, index, key=(*[slice(None)] * along, p.ARRAY))
+
+
+def tile(x: Array, reps: Any) -> Any:
+    return x.reshape(-1)[np.tile(np.arange(x.size).reshape(x.shape), reps)]
+
+
+def roll(x: Array, shift: Any, axis: Any = None) -> Any:
+    return x.reshape(-1)[np.roll(np.arange(x.size).reshape(x.shape), shift, axis)]
+
+
+def diag(x: Array, k: int = 0) -> Any:
+    places = np.diag(np.arange(1, x.size + 1).reshape(x.shape), k)  # 0 where nothing goes
+    return where(places > 0, x.reshape(-1)[places - 1], x.dtype.type(0))
+
+
 def _dtype_of(x: Any) -> Any:
     return x.dtype if hasattr(x, "rank") else x
 
@@ -184,7 +225,7 @@ SPELLINGS: dict[Any, Callable[..., Any]] = {
         for function in (
             *(sum, mean, var, cumsum, astype, reshape, transpose, swapaxes, moveaxis, expand_dims),
             *(squeeze, flip, broadcast_to, concatenate, stack, where, clip, full_like, matmul, dot),
-            *(isclose, logaddexp, take_along_axis),
+            *(isclose, logaddexp, take_along_axis, prod, cumprod, repeat, tile, roll, diag),
         )
     },
     **dict.fromkeys((np.max, np.amax), _extreme(lowest=False)),
@@ -205,6 +246,9 @@ SPELLINGS: dict[Any, Callable[..., Any]] = {
     np.outer: lambda a, b: a.reshape(-1, 1) * b.reshape(-1),
     np.vdot: lambda a, b: sum(a.reshape(-1) * b.reshape(-1)),
     np.trace: lambda x: sum(x[np.arange(min(x.shape)), np.arange(min(x.shape))]),
+    np.einsum: lambda equation, *operands, optimize=False: contract(equation, operands),
+    np.tril: lambda x, k=0: where(np.tri(x.shape[-2], x.shape[-1], k), x, x.dtype.type(0)),
+    np.triu: lambda x, k=0: where(np.tri(x.shape[-2], x.shape[-1], k - 1), x.dtype.type(0), x),
     np.square: lambda x: x * x,
     np.reciprocal: lambda x: 1 / x,
     np.positive: lambda x: x,

@@ -159,6 +159,24 @@ def cosh(x: Array) -> Result:
 
 
 @kernel
+def arcsinh(x: Array) -> Result:
+    """y = arcsinh(x)
+
+    ∂L/∂x = g / √(x² + 1)
+    """
+    return np.arcsinh(x), (lambda g: g / np.sqrt(x * x + 1),)
+
+
+@kernel
+def arccosh(x: Array) -> Result:
+    """y = arccosh(x)
+
+    ∂L/∂x = g / √(x² - 1)
+    """
+    return np.arccosh(x), (lambda g: g / np.sqrt(x * x - 1),)
+
+
+@kernel
 def arctanh(x: Array) -> Result:
     """y = arctanh(x)
 

@@ -36,7 +36,7 @@ ELEMENTWISE: set[Primitive] = FLAT | {
     *(np.add, np.subtract, np.multiply, np.divide, np.remainder, np.power, np.maximum, np.minimum),
     *(np.negative, np.absolute, np.sqrt, np.exp, np.expm1, np.log, np.log1p, np.log10),
     *(np.sin, np.cos, np.tan, np.arcsin, np.arccos, np.arctan, np.arctan2),
-    *(np.sinh, np.cosh, np.tanh, np.arctanh),
+    *(np.sinh, np.cosh, np.tanh, np.arcsinh, np.arccosh, np.arctanh),
 }
 PRIMITIVES: set[Primitive] = {*ELEMENTWISE, np.matmul}
 
@@ -100,6 +100,30 @@ def normal_cdf(x: Array) -> Any:
     y += 1
     y *= 0.5
     return y
+
+
+@primitive
+def erf(x: Array) -> Any:
+    from scipy import special
+
+    return special.erf(x).astype(x.dtype, copy=False)
+
+
+@primitive
+def erfinv(x: Array) -> Any:
+    from scipy import special
+
+    return special.erfinv(x).astype(x.dtype, copy=False)
+
+
+@primitive
+def log_gamma(x: Array, *, order: int) -> Any:
+    """ln |Γ(x)|, differentiated `order` times."""
+    from scipy import special
+
+    if order > 1:
+        return special.polygamma(order - 1, x).astype(x.dtype)
+    return (special.digamma(x) if order else special.gammaln(x)).astype(x.dtype, copy=False)
 
 
 @primitive
@@ -219,5 +243,5 @@ def fill_key(key: Key, arrays: Iterable[Any]) -> Key:
     return tuple([next(remaining) if part == ARRAY else part for part in key])
 
 
-ELEMENTWISE |= {where, convert, logistic, normal_cdf}
+ELEMENTWISE |= {where, convert, logistic, normal_cdf, erf, erfinv, log_gamma}
 FLAT |= {position, argsort}

@@ -41,6 +41,19 @@ def broadcast(x: Array, *, shape: Shape) -> Result:
 
 @kernel
 @shape_only
+def diagonal(x: Array) -> Result:
+    """y = diagonal(x)
+
+    ∂L/∂x = zeros_with(g on the diagonal)
+
+    For square matrices in the last two axes. The result is a view of x.
+    """
+    y = np.einsum("...ii->...i", x)  # unlike np.diagonal's, this view can be written to
+    return y, (lambda g: np.where(np.eye(g.shape[-1], dtype=bool), g[..., None], 0),)
+
+
+@kernel
+@shape_only
 def concatenate(*pieces: Array, axis: int) -> Result:
     """y = concatenate(pieces)
 

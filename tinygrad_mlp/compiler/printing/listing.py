@@ -48,6 +48,17 @@ _HELPERS = {
     return (np.vectorize(math.erfc, [float])(-x / math.sqrt(2)) / 2).astype(x.dtype)''',
     ),
     "routine": ((), inspect.getsource(run_routine).strip()),
+    **{
+        name: (("scipy.special",), f"def {name}(x):\n    return scipy.special.{name}(x)")
+        for name in ("erf", "erfinv")
+    },
+    "log_gamma": (
+        ("scipy.special",),
+        '''def log_gamma(x, order):
+    """The logarithm of the gamma function, differentiated `order` times."""
+    y = scipy.special.polygamma(order - 1, x) if order else scipy.special.gammaln(x)
+    return y.astype(x.dtype)''',
+    ),
     "unpack": (
         ("base64", "io", "zlib"),
         '''def unpack(text):
@@ -85,7 +96,7 @@ def write(program: Program, names: Names, values: list[Any]) -> str:
     assignments = [f"{name} = {_data(value)}" for name, value in data.items()]
     needed = [name for name in _HELPERS if name in speller.helpers]
     needed += ["unpack"] * any(np.size(value) > LITERAL_UP_TO for value in data.values())
-    imports = sorted(module for name in needed for module in _HELPERS[name][0])
+    imports = sorted({module for name in needed for module in _HELPERS[name][0]})
     arguments = textwrap.fill(", ".join(data), 96, initial_indent="    ", subsequent_indent="    ")
     parts = [
         _INTRODUCTION + "\n" + "".join(f"import {module}\n" for module in imports).rstrip(),

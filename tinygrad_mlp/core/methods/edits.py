@@ -10,11 +10,11 @@ from .. import dims, subscripts
 from ..apply import apply
 from ..errors import ShapeError
 from ..inplace import EVERYTHING, assign, update
-from ..operands import Operand
-from .reductions import Reductions
+from ..operands import Operand, require_same_dtype
+from .statistics import Statistics
 
 
-class Edits(Reductions):
+class Edits(Statistics):
     __slots__ = ()
 
     def __setitem__(self, key: Any, values: Operand) -> None:
@@ -107,6 +107,17 @@ class Edits(Reductions):
     def scatter(self, dim: int, index: Edits, src: Any = None, *, value: Any = None) -> Self:
         """scatter_ into a copy."""
         return self.clone().scatter_(dim, index, src, value=value)
+
+    def scatter_add(self, dim: int, index: Edits, src: Edits) -> Self:
+        """Like scatter, but the values are added, so that several may go to one place."""
+        require_same_dtype("scatter_add", self, src)
+        arrays, part = self._key_along("scatter_add", dim, index), src
+        if src.ndim == index.ndim:
+            part = src[tuple(map(slice, index.shape))]
+        if part.shape != index.shape:
+            raise ShapeError(f"scatter_add needs src to cover {index.shape}, but got {src.shape}.")
+        key = (ARRAY,) * len(arrays) or EVERYTHING
+        return self + apply(indexing.scatter, part, *arrays, key=key, shape=self._array.shape)
 
     def index_add_(self, dim: int, index: Edits, source: Edits) -> Self:
         """Add the slices of the source to those that the index names along dim."""

@@ -52,15 +52,6 @@ class Picking(Elementwise):
         index = np.repeat(np.arange(x.size(dim), dtype=np.int64), np.asarray(repeats, np.intp))
         return x.index_select(dim, self._wrap(index))
 
-    def diag(self) -> Self:
-        """The diagonal of a matrix, or the matrix with a vector on its diagonal."""
-        if self.ndim not in (1, 2):
-            raise ShapeError(f"diag needs a vector or a matrix, but got shape {self._array.shape}.")
-        steps = np.arange(min(self.shape))
-        if self.ndim == 2:
-            return self[steps, steps]
-        return self.where(self._wrap(steps[:, None] == steps), False)
-
     def nonzero(self, *, as_tuple: bool = False) -> Any:
         """The indices of the elements that are not 0: a row each, or a tensor for each dim."""
         if as_tuple:
