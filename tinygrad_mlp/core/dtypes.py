@@ -101,11 +101,12 @@ def result_type(operands: Iterable[Array]) -> np.dtype[Any]:
 
     So int64 with float32 is float32, where NumPy would say float64.
     """
-    ranked = []
+    top, result = -1, bool.numpy
     for x in operands:
-        if isinstance(x, int | float):
-            ranked.append(((_KIND_RANK[of_number(x).kind], 0), of_number(x)))
-        else:
-            ranked.append(((_KIND_RANK[x.dtype.kind], 2 if x.ndim else 1), x.dtype))
-    top = max(rank for rank, _ in ranked)
-    return np.result_type(*[d for rank, d in ranked if rank == top])
+        own, standing = (x.dtype, 2 if x.ndim else 1) if hasattr(x, "dtype") else (of_number(x), 0)  # type: ignore[arg-type]
+        rank = 3 * _KIND_RANK[own.kind] + standing
+        if rank > top:
+            top, result = rank, own
+        elif rank == top and own is not result:
+            result = np.promote_types(result, own)
+    return result

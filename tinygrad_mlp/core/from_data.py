@@ -1,40 +1,65 @@
 """Users' data as an array, in the dtype that PyTorch would choose."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from ..engine.modes import quiet
 from ..kernels.registry import Array
 from . import dtypes
 from .grad_mode import no_grad
 
 _NUMBERS = {float, int, bool}
+_LISTS = {list, tuple}
+_MOST_DIMENSIONS = 64  # NumPy's limit
 _CHOSEN = (np.dtype(np.float64), np.dtype(np.int32))
 
 
 def from_data(data: Any, dtype: Any = None) -> Array:
     """A new array from a number, nested lists, an array or a tensor."""
-    with no_grad():
-        try:
-            array = np.array(_with_scalars(data), order="C")
-        except ValueError:
-            raise ValueError("Cannot make a tensor from rows of different lengths.") from None
-    if array.dtype.kind == "O" and isinstance(data, np.ndarray):
+    only_numbers = _holds_only_numbers(data)
+    try:
+        if only_numbers or type(data) is np.ndarray:
+            array = np.array(data, order="C")
+        else:
+            with no_grad():
+                array = np.array(_with_scalars(data), order="C")
+    except ValueError:
+        raise ValueError("Cannot make a tensor from rows of different lengths.") from None
+    found = array.dtype
+    if found.kind == "O" and isinstance(data, np.ndarray):
         raise TypeError(
             "Cannot make a tensor from an array of Python objects, which a table with mixed "
             "columns gives. Convert it first, as in `array.astype('float32')`."
         )
-    if array.dtype.kind not in "biuf":
+    if found.kind not in "biuf":
         raise TypeError(f"A tensor holds real numbers only, but the data begins {data!r:.60}.")
     # Python's numbers have no width. NumPy's choice for them is float64, and at times int32.
-    if dtype is None and array.dtype in _CHOSEN and not _asks_for(array.dtype, data):
-        dtype = dtypes.get_default_dtype() if array.dtype.kind == "f" else dtypes.int64
-    with np.errstate(all="ignore"):
-        result = supported(array.astype(dtypes.to_numpy(dtype, array.dtype.name), copy=False))
-    typed_in = isinstance(data, list | tuple | int | float)
-    if typed_in and result.dtype.kind in "iu" and not np.array_equal(result, np.trunc(array)):
+    if dtype is None and found in _CHOSEN and (only_numbers or not _asks_for(found, data)):
+        dtype = dtypes.get_default_dtype() if found.kind == "f" else dtypes.int64
+    if dtype is None:
+        dtype = dtypes.BY_NUMPY.get(found)
+    wanted = np.dtype(found.name) if dtype is None else dtypes.to_numpy(dtype)
+    if wanted is found:
+        return supported(array)
+    result = supported(quiet().run(array.astype, wanted))
+    typed_in = wanted.kind in "iu" and isinstance(data, list | tuple | int | float)
+    if typed_in and not np.array_equal(result, np.trunc(array)):
         raise RuntimeError(f"Some of the data is NaN, inf or out of range for {result.dtype}.")
     return result
+
+
+def _holds_only_numbers(data: Any) -> bool:
+    """Whether the data is a Python number, or lists of them to any depth."""
+    if type(data) not in _LISTS:
+        return type(data) in _NUMBERS
+    for _ in range(_MOST_DIMENSIONS):
+        kinds = set(map(type, data))
+        if not kinds or not kinds <= _LISTS:
+            return kinds <= _NUMBERS
+        data = [*chain.from_iterable(data)]
+    return False
 
 
 def from_data_or_size(arguments: tuple[Any, ...], dtype: dtypes.dtype) -> Array:

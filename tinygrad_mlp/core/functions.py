@@ -5,14 +5,17 @@ import typing
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..kernels import shapes
+from ..kernels.registry import Array
 from . import dims
 from .apply import apply
 from .dims import Sizes, read_aliases
 from .errors import ShapeError
-from .operands import packed, promote_all, require_tensor
-from .out import deliver
-from .tensor import Tensor
+from .operands import packed, plain_arrays, promote_all, require_tensor
+from .out import deliver, takes_out
+from .tensor import Tensor, wrap
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -228,29 +231,52 @@ def _tensors(name: str, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
     return tuple(tensors) if len({x._array.dtype for x in tensors}) == 1 else promote_all(*tensors)
 
 
+def _joined_by_numpy(join: Callable[..., Array], tensors: Sequence[Tensor]) -> Tensor | None:
+    """None if there is anything to record, promote or explain."""
+    try:
+        if isinstance(tensors, (list, tuple)) and (arrays := plain_arrays(tensors)):
+            array = join(arrays)
+            if array.dtype is arrays[0].dtype:
+                return packed(wrap(array))
+    except (AttributeError, TypeError, ValueError):
+        pass
+    return None
+
+
+@takes_out
 def cat(tensors: Sequence[Tensor], dim: int = 0, **aliases: int) -> Tensor:
     """Join tensors end to end along an axis that they have."""
+    dim = read_aliases(dim, False, aliases)[0] if aliases else dim
+    if type(dim) is int:
+        joined = _joined_by_numpy(lambda arrays: np.concatenate(arrays, dim), tensors)
+        if joined is not None:
+            return joined
     pieces = _tensors("cat", tensors)
-    pieces = tuple(x for x in pieces if x._array.shape != (0,)) or pieces  # tensor([]) fits any
-    axis = dims.axis(read_aliases(dim, False, aliases)[0], pieces[0].ndim)
-    return packed(apply(shapes.concatenate, *pieces, axis=axis))
+    pieces = tuple([x for x in pieces if x._array.shape != (0,)]) or pieces  # tensor([]) fits any
+    return packed(apply(shapes.concatenate, *pieces, axis=dims.axis(dim, pieces[0].ndim)))
 
 
+@takes_out
 def stack(tensors: Sequence[Tensor], dim: int = 0, **aliases: int) -> Tensor:
     """Join tensors of one shape along a new axis."""
-    pieces, dim = _tensors("stack", tensors), read_aliases(dim, False, aliases)[0]
+    dim = read_aliases(dim, False, aliases)[0] if aliases else dim
+    if dim == 0 and (joined := _joined_by_numpy(np.array, tensors)) is not None:
+        return joined
+    pieces = _tensors("stack", tensors)
     first = pieces[0]._array.shape
     if odd := [x._array.shape for x in pieces if x._array.shape != first]:
         raise ShapeError(f"stack needs tensors of one shape, but got {first} and {odd[0]}.")
     return packed(apply(shapes.stack, *pieces, axis=dims.axis(dim, len(first) + 1)))
 
 
+@takes_out
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join matrices side by side, or vectors end to end."""
     pieces = [x if x.ndim else x.reshape(1) for x in _tensors("hstack", tensors)]
     return cat(pieces, int(pieces[0].ndim > 1))
 
 
+@takes_out
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join matrices one below the other. A vector counts as a row."""
     return cat([x if x.ndim > 1 else x.reshape(1, -1) for x in _tensors("vstack", tensors)])

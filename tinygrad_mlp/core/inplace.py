@@ -21,7 +21,7 @@ from . import dtypes, views
 from .apply import apply
 from .basics import Basics
 from .errors import ShapeError
-from .operands import as_operand, cast
+from .operands import as_operand, cast, plain_arrays
 from .seam import wrap
 
 T = TypeVar("T", bound=Basics)
@@ -44,6 +44,22 @@ def update(target: T, operation: Callable[..., Basics], *operands: Any) -> T:
     return target
 
 
+def updated_by_numpy(target: Basics, ufunc: np.ufunc, other: Any) -> bool:
+    """ufunc(target, other, out=target), unless there is anything to record, promote or explain."""
+    is_number = type(other) is float or type(other) is int
+    if not (is_number or isinstance(other, Basics)):
+        return False
+    arrays = plain_arrays((target,) if is_number else (target, other))
+    if not arrays or arrays[0].dtype is not arrays[-1].dtype or arrays[0].dtype.char not in "fd":
+        return False
+    try:
+        quiet().run(ufunc, arrays[0], other if is_number else arrays[1], arrays[0])
+    except ValueError:  # NumPy checks the shapes and the right to write before it starts
+        return False
+    note_writes(arrays[0])
+    return True
+
+
 def _fitted(target: Basics, result: Basics) -> Basics:
     have, got = target._array, result._array
     if got.shape != have.shape:
@@ -62,11 +78,14 @@ def _fitted(target: Basics, result: Basics) -> Basics:
 def assign(target: T, key: Key, arrays: tuple[Basics, ...], values: Any) -> T:
     """target[key] = values, for a key that has been through `subscripts.parse`."""
     values, dtype = as_operand(values), target._array.dtype
-    if isinstance(values, int | float):
+    if not isinstance(values, Basics):
         if dtype.kind in "iu" and not np.iinfo(dtype).min <= values <= np.iinfo(dtype).max:
             raise RuntimeError(f"{values} does not fit into a {target.dtype} tensor.")
         values = wrap(quiet().run(np.array(values).astype, dtype))
     values = cast(values, dtype)
+    if plain_arrays((target, values, *arrays)):
+        _write(target, key, arrays, values)
+        return target
 
     def result() -> Basics:
         source = values

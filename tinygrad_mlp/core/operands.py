@@ -1,6 +1,7 @@
 """Getting operands ready for a kernel: checking them, and bringing them to one dtype."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -16,10 +17,28 @@ from .seam import Tracked, wrap
 T = TypeVar("T", bound=Tracked)
 Operand: TypeAlias = "Tracked | float | Array | np.generic"
 
+_ndarray = np.ndarray
+_NUMBER_OF_KIND = {"f": float, "i": int, "u": int, "b": bool}
+
 
 def constant(function: Callable[..., Any], *arguments: T | float, **options: Any) -> T:
     """Apply a NumPy function through which no gradient flows."""
     return apply(elementwise.no_gradient, *arguments, function=function, **options)
+
+
+def plain_arrays(tensors: Iterable[Tracked]) -> list[Array] | None:
+    """The arrays, if there is nothing to record, trace or observe, so that NumPy alone will do."""
+    mode, arrays = this_thread.mode, []
+    if mode.tracer is not None or mode.observer is not None:
+        return None
+    for x in tensors:
+        base = x if x._base is None else x._base  # a view follows the edits to its base
+        if (x._node is not None or base._node is not None) and mode.grad_enabled:
+            return None
+        if type(x._array) is not _ndarray or type(base._array) is not _ndarray:
+            return None
+        arrays.append(x._array)
+    return arrays
 
 
 def packed(x: T) -> T:
@@ -118,9 +137,11 @@ def widened(x: T) -> T:
 
 def as_operand(x: Any) -> Any:
     """A Tensor or a Python number, from whatever may stand beside an operator."""
+    if type(x) is float or type(x) is int or isinstance(x, Tracked):
+        return x
     if isinstance(x, np.generic):
         x = x.item()
-    if isinstance(x, Tracked | int | float):
+    if isinstance(x, int | float):
         return x
     if isinstance(x, np.ndarray) and x.dtype in dtypes.BY_NUMPY:
         return wrap(np.array(x))  # a copy, because edits to the original could not be seen
@@ -132,20 +153,25 @@ def as_operand(x: Any) -> Any:
 def promote(a: T, b: Any, to_float: bool = False) -> tuple[T, T]:
     """Two operands in the dtype that PyTorch would compute in. Either may stay a number."""
     if isinstance(a, Tracked):
-        dtype, kind = a._array.dtype, type(b)
-        if dtype.kind == "f" or not (to_float or dtype.kind == "b"):
-            is_number = kind is int or (kind is float and dtype.kind == "f")
-            if is_number or (issubclass(kind, Tracked) and b._array.dtype is dtype):
-                return a, b
+        dtype = a._array.dtype
+        if isinstance(b, Tracked):
+            fits = b._array.dtype is dtype
+        elif type(b) is float:
+            fits = dtype.kind == "f"
+        else:
+            fits = type(b) is int and dtype.kind != "b"
+        if fits and (not to_float or dtype.kind == "f"):
+            return a, b
     return promote_all(a, b, to_float=to_float)
 
 
 def promote_all(*arguments: Any, to_float: bool = False) -> tuple[Any, ...]:
-    operands = [as_operand(x) for x in arguments]
-    dtype = dtypes.result_type(getattr(x, "_array", x) for x in operands)
+    operands = [*map(as_operand, arguments)]
+    values = [x._array if isinstance(x, Tracked) else x for x in operands]
+    dtype = dtypes.result_type(values)
     if to_float and dtype.kind != "f":
         dtype = dtypes.to_numpy(None)
-    if not any(isinstance(x, Tracked) for x in operands):
+    if all(map(operator.is_, values, operands)):  # only numbers
         operands[0] = wrap(np.array(operands[0], dtype))
-    number = {"f": float, "b": bool}.get(dtype.kind, int)
+    number = _NUMBER_OF_KIND[dtype.kind]
     return tuple([cast(x, dtype) if isinstance(x, Tracked) else number(x) for x in operands])

@@ -10,6 +10,8 @@ from .grad_mode import no_grad
 from .operands import cast, levels_in
 from .seam import Tracked, wrap
 
+_LONG = np.dtype(np.int64)
+
 
 def parse(key: Any) -> tuple[Key, tuple[Any, ...]]:
     """An index as the kernels take it: a key of plain values, and the index tensors apart."""
@@ -56,12 +58,13 @@ def resolve(x: Any, key: Any) -> tuple[Any, Key, tuple[Any, ...]]:
 
 
 def _slice(part: slice) -> slice:
-    start, stop, step = [
-        None if end is None else operator.index(end) for end in (part.start, part.stop, part.step)
-    ]
-    if step is not None and step <= 0:
+    ends = part.start, part.stop, part.step
+    for end in ends:
+        if end is not None and type(end) is not int:
+            return _slice(slice(*[x if x is None else int(operator.index(x)) for x in ends]))
+    if part.step is not None and part.step <= 0:
         raise ValueError("A slice's step must be greater than zero. To reverse, use flip().")
-    return slice(start, stop, step)
+    return part
 
 
 def _index(part: Any) -> Any:
@@ -71,6 +74,8 @@ def _index(part: Any) -> Any:
             array = np.array(part)
         part = wrap(array.astype(np.int64) if array.size == 0 else array)
     dtype = part._array.dtype
+    if dtype is _LONG and part._array.ndim:
+        return part
     if dtype.kind not in "iub":
         raise IndexError(
             f"Indices must be integers or a bool mask, not {dtype}. Convert them with `.long()`."
@@ -82,4 +87,4 @@ def _index(part: Any) -> Any:
             "A uint8 index could mean positions or a mask. Say which, with `.long()` or `.bool()`."
         )
     is_number = part._array.ndim == 0 and not levels_in(part)
-    return int(part) if is_number else cast(part, np.dtype(np.int64))
+    return int(part) if is_number else cast(part, _LONG)

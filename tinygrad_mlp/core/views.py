@@ -20,11 +20,10 @@ from .seam import Tracked
 class Viewing(Tracked):
     __slots__ = ()
 
-    _seen: tuple[Any, Node | None] = (None, None)  # the base's array and node, when last in step
+    # The base's array and node, when last in step. The default stands for plain data.
+    _seen: tuple[Any, Node | None] = (None, None)
     _follows_base = True  # whether the view was taken with recording on
-    _source: tuple[
-        Any, Kernel, Any
-    ]  # for a view of a box, which has no addresses: how it was taken
+    _source: tuple[Any, Kernel, Any]  # for a box, which has no addresses: how the view was taken
 
     def _view(self, kernel: Kernel, *others: Any, **options: Any) -> Self:
         """Apply a kernel that may share this tensor's memory, and remember if it does."""
@@ -34,16 +33,26 @@ class Viewing(Tracked):
             view._source = self, kernel, options
         elif array.base is not mine and owner(array) is not owner(mine):
             return view
-        base = view._base = self if self._base is None else self._base
-        view._seen = base._array, base._node
+        base = self._share_with(view)._base
+        if base._node is not None or not (type(base._array) is type(array) is np.ndarray):
+            view._seen = base._array, base._node
+        return view
+
+    def _share_with(self, view: Self) -> Self:
+        view._base = self if self._base is None else self._base
         if not (self._follows_base and this_thread.mode.grad_enabled):
             view._follows_base = False
         return view
 
     def _refresh(self) -> Node | None:
         """This tensor's node. If its base was edited in the meantime, take the view afresh."""
-        base, (array, node) = self._base, self._seen
-        if base is None or (base._node is node and base._array is array):
+        base = self._base
+        if base is None:
+            return self._node
+        array, node = self._seen
+        if base._node is node and (
+            type(base._array) is np.ndarray if array is None else base._array is array
+        ):
             return self._node
         edited = base._node is not node and base._node is not None and base._node.kernel is not None
         if type(base._array) is not np.ndarray or type(self._array) is not np.ndarray:

@@ -145,7 +145,7 @@ def position(x: Array, *, axis: int, keepdims: bool, lowest: bool) -> Any:
 
 @primitive
 def argsort(x: Array, *, axis: int) -> Array:
-    return np.argsort(x, axis, "stable").astype(np.int64, copy=False)
+    return x.argsort(axis, "stable").astype(np.int64, copy=False)
 
 
 @primitive
@@ -239,6 +239,8 @@ def split_key(key: Any) -> tuple[Key, list[Array]]:
 
 def fill_key(key: Key, arrays: Iterable[Any]) -> Key:
     """Put the arrays in the places that the key keeps for them."""
+    if key.count(ARRAY) == len(key):
+        return tuple(arrays)
     remaining = iter(arrays)
     return tuple([next(remaining) if part == ARRAY else part for part in key])
 

@@ -4,6 +4,7 @@ To read a kernel, the first line of each docstring is enough.
 """
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .registry import Array, Shape
 
 PLAIN = (np.ndarray, np.generic)
 RUN = 64  # terms that are added one after another
+SHORT_ROW = 512  # terms: a product keeps a running sum in each of several lanes
 
 _INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
@@ -31,15 +33,28 @@ def total(x: Array, axes: Shape, keepdims: Any = False) -> Array:
     """x.sum(axes, keepdims=keepdims)
 
     Down a column, NumPy adds one row at a time, and a long float32 sum loses digits that way.
+    Along short rows it is slow, and a product with ones is as accurate.
     """
     if not isinstance(x, PLAIN):
         return x.sum(axes, keepdims=keepdims)
     y: Any = x
-    if x.size > RUN and x.dtype.kind == "f" and not (len(axes) == x.ndim and x.flags.forc):
-        for axis in reversed(axes):
-            y = _sum_in_runs(y.swapaxes(0, axis))[None].swapaxes(0, axis)
-        return y if keepdims else y.squeeze(axes)  # type: ignore[no-any-return]
-    return np.add.reduce(y, axes, keepdims=keepdims)  # type: ignore[no-any-return]
+    if x.size <= RUN or x.dtype.kind != "f" or (len(axes) == x.ndim and x.flags.forc):
+        return np.add.reduce(y, axes, keepdims=keepdims)  # type: ignore[no-any-return]
+    if len(axes) == 1:
+        n, is_row = x.shape[axes[0]], axes[0] == x.ndim - 1 and x.strides[-1] == x.itemsize > 2
+        if is_row and n <= SHORT_ROW:
+            y = np.vecdot(y, _ones(x.dtype)[:n])
+            return y[..., None] if keepdims else y  # type: ignore[no-any-return]
+        if n < 2 * RUN:
+            return np.add.reduce(y, axes, keepdims=keepdims)  # type: ignore[no-any-return]
+    for axis in reversed(axes):
+        y = _sum_in_runs(y.swapaxes(0, axis))[None].swapaxes(0, axis)
+    return y if keepdims else y.squeeze(axes)  # type: ignore[no-any-return]
+
+
+@cache
+def _ones(dtype: np.dtype[Any]) -> Array:
+    return np.ones(SHORT_ROW, dtype)
 
 
 def _sum_in_runs(x: Array) -> Any:
@@ -55,7 +70,8 @@ def _sum_in_runs(x: Array) -> Any:
 
 def average(x: Array, axes: Shape) -> Array:
     """x.mean(axes, keepdims=True)"""
-    return total(x, axes, keepdims=True) / math.prod([x.shape[axis] for axis in axes])
+    n = x.shape[axes[0]] if len(axes) == 1 else math.prod([x.shape[axis] for axis in axes])
+    return total(x, axes, keepdims=True) / n
 
 
 def center(x: Array, axes: Shape) -> Array:

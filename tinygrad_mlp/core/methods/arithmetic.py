@@ -14,6 +14,7 @@ from ..operands import (
     Operand,
     as_operand,
     packed,
+    plain_arrays,
     promote,
     require_same_dtype,
     require_tensor,
@@ -122,11 +123,12 @@ class Arithmetic(Shapes):
                 "columns as the second has rows. Is one transposed? For an elementwise product, "
                 "use `*`."
             )
-        # A vector is a matrix with one row on the left, and with one column on the right.
-        if len(right) == 1:
-            return self.matmul(b.unsqueeze(1)).squeeze(-1)
-        if len(left) == 1:
-            return self.unsqueeze(0).matmul(b).squeeze(-2)
+        if (len(left) == 1 or len(right) == 1) and not plain_arrays((self, b)):
+            # The rules take matrices: a vector is one row on the left, and one column on the right.
+            rows = self if len(left) > 1 else self.unsqueeze(0)
+            product = rows.matmul(b if len(right) > 1 else b.unsqueeze(1))
+            *stack, n, m = product._array.shape
+            return product.reshape(stack + [n] * (len(left) > 1) + [m] * (len(right) > 1))
         return packed(super().__matmul__(b))
 
     def mm(self, mat2: Shapes) -> Self:
@@ -146,7 +148,7 @@ class Arithmetic(Shapes):
         return self._matmul_of_ranks("dot", tensor, (1, 1))
 
     def _matmul_of_ranks(self, name: str, other: Shapes, ranks: tuple[int, int]) -> Self:
-        if (self.ndim, other.ndim) != ranks:
+        if (self._array.ndim, other._array.ndim) != ranks:
             raise ShapeError(
                 f"{name} needs tensors of {ranks[0]} and {ranks[1]} dimensions, but got shapes "
                 f"{self._array.shape} and {other._array.shape}. `@` takes any."

@@ -100,7 +100,7 @@ class Comparisons(Arithmetic):
 
     def equal(self, other: Basics) -> bool:
         """Whether the shapes and all the elements are equal."""
-        return self.shape == other.shape and bool(self.eq(other)._values().all())
+        return self.shape == other.shape and not np.count_nonzero(self.ne(other)._values())
 
     __lt__, __le__, __gt__, __ge__ = lt, le, gt, ge
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Self
 
+import numpy as np
+
 from ...kernels import indexing
 from ...kernels.primitives import ARRAY
 from .. import dims, subscripts
 from ..apply import apply
 from ..errors import ShapeError
-from ..inplace import EVERYTHING, assign, update
+from ..inplace import EVERYTHING, assign, update, updated_by_numpy
 from ..operands import Operand, require_same_dtype
 from .statistics import Statistics
 
@@ -36,18 +38,26 @@ class Edits(Statistics):
 
     def add_(self, other: Operand, *, alpha: Any = 1) -> Self:
         """self += alpha · other"""
+        if alpha == 1 and updated_by_numpy(self, np.add, other):
+            return self
         return update(self, lambda x, y: x.add(y, alpha=alpha), other)
 
     def sub_(self, other: Operand, *, alpha: Any = 1) -> Self:
         """self -= alpha · other"""
+        if alpha == 1 and updated_by_numpy(self, np.subtract, other):
+            return self
         return update(self, lambda x, y: x.sub(y, alpha=alpha), other)
 
     def mul_(self, other: Operand) -> Self:
         """self *= other"""
+        if updated_by_numpy(self, np.multiply, other):
+            return self
         return update(self, Edits.__mul__, other)
 
     def div_(self, other: Operand, *, rounding_mode: str | None = None) -> Self:
         """self /= other"""
+        if rounding_mode is None and updated_by_numpy(self, np.divide, other):
+            return self
         return update(self, lambda x, y: x.div(y, rounding_mode=rounding_mode), other)
 
     def pow_(self, exponent: Operand) -> Self:

@@ -6,9 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import dims
+from ...kernels import indexing
+from ...kernels.primitives import ARRAY
+from ...kernels.registry import Shape
+from .. import dims, dtypes
+from ..apply import apply
 from ..errors import ShapeError
-from ..operands import within
+from ..operands import cast, packed, within
+from ..seam import wrap
 from .elementwise import Elementwise
 
 
@@ -33,13 +38,25 @@ class Picking(Elementwise):
                 "needs as many dimensions, and the others no longer; try index.unsqueeze(dim)."
             )
         self._check_index(name, dim, index)
-        grids: Any = np.indices(asked, np.int64, sparse=True)
-        return tuple([index if i == axis else self._wrap(grid) for i, grid in enumerate(grids)])
+        grids = _grids(asked, axis)
+        return (*grids[:axis], index, *grids[axis:]) if asked else ()
+
+    def _taken(self, *indices: Picking) -> Self:
+        """self[indices], for a checked index on every dim."""
+        if not indices:
+            return self.clone()
+        arrays: list[Any] = [cast(index, dtypes.int64.numpy) for index in indices]
+        return packed(apply(indexing.take, self, *arrays, key=(ARRAY,) * len(arrays)))
+
+    def _picked(self, axis: int, index: Picking) -> Self:
+        """gather, for an index that is known to fit. It may lack the axis itself."""
+        shape = index._array.shape
+        grids = _grids(shape, axis if len(shape) == self._array.ndim else None)
+        return self._taken(*grids[:axis], index, *grids[axis:])
 
     def gather(self, dim: int, index: Picking) -> Self:
         """For dim 1, result[i, j] = self[i, index[i, j]]."""
-        key = self._key_along("gather", dim, index)
-        return self[key] if key else self.clone()
+        return self._taken(*self._key_along("gather", dim, index))
 
     def index_select(self, dim: int, index: Picking) -> Self:
         """The slices along dim that the index names."""
@@ -73,3 +90,13 @@ class Picking(Elementwise):
         """How often each of 0, 1, 2 and so on occurs."""
         values = self._values().astype(np.intp, casting="same_kind")
         return self._indices(np.bincount(values, minlength=minlength))
+
+
+def _grids(shape: Shape, without: int | None) -> list[Any]:
+    """For each axis but one, 0, 1, 2 and so on along it, ready to broadcast."""
+    grids = []
+    for axis, n in enumerate(shape):
+        if axis != without:
+            steps = np.arange(n, dtype=np.int64)
+            grids.append(wrap(steps.reshape((n,) + (1,) * (len(shape) - axis - 1))))
+    return grids

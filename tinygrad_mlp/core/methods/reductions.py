@@ -34,9 +34,10 @@ class Reductions(Picking):
     __slots__ = ()
 
     def _reduce(self, kernel: Kernel, dim: Any, keepdim: bool, aliases: Any, **rest: Any) -> Self:
-        dim, keepdim = read_aliases(dim, keepdim, aliases)
+        if aliases:
+            dim, keepdim = read_aliases(dim, keepdim, aliases)
         axes = dims.axes(dim, self._array.ndim)
-        return packed(apply(kernel, self, axes=axes, keepdims=keepdim, **rest))
+        return packed(apply(kernel, self, axes=axes, keepdims=bool(keepdim), **rest))
 
     def _along(self, kernel: Kernel, dim: Any, aliases: Any) -> Self:
         """Run a kernel that works along one axis and keeps the shape."""
@@ -54,7 +55,7 @@ class Reductions(Picking):
         """Sums of any integers or bools are int64."""
         if dtype is not None:
             return self.to(dtype)
-        return self if self.is_floating_point() else self.long()
+        return self if self._array.dtype.kind == "f" else self.long()
 
     def sum(
         self, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None, **aliases: Any
@@ -144,9 +145,8 @@ class Reductions(Picking):
         dim, keepdim = read_aliases(dim, keepdim, aliases)
         if dim is None:
             return self._reduce(reductions.extreme, None, keepdim, {}, lowest=lowest)
-        indices = self._position(dim, True, {}, lowest)
-        found = Found(self.gather(dim, indices), indices)
-        return found if keepdim else Found(found.values.squeeze(dim), indices.squeeze(dim))
+        ndim, indices = self._array.ndim, self._position(dim, keepdim, {}, lowest)
+        return Found(self._picked(dims.axis(dim, ndim), indices) if ndim else self.clone(), indices)
 
     def amax(self, dim: Dims = None, keepdim: bool = False, **aliases: Any) -> Self:
         """The largest value over one or more dims."""
@@ -166,10 +166,11 @@ class Reductions(Picking):
 
     def _position(self, dim: Any, keepdim: bool, aliases: Any, lowest: bool) -> Self:
         dim, keepdim = read_aliases(dim, keepdim, aliases)
-        axis = 0 if dim is None else dims.axis(dim, self.ndim)
-        if dim is None or not self.ndim:
+        ndim = self._array.ndim
+        axis = 0 if dim is None else dims.axis(dim, ndim)
+        if ndim != 1 and (dim is None or not ndim):
             found = self.reshape(-1)._position(0, False, {}, lowest)
-            return found.reshape((1,) * self.ndim) if keepdim else found
+            return found.reshape((1,) * ndim) if keepdim else found
         return constant(primitives.position, self, axis=axis, keepdims=keepdim, lowest=lowest)
 
     def sort(self, dim: int = -1, descending: bool = False, stable: bool = True) -> Found[Self]:
@@ -191,7 +192,7 @@ class Reductions(Picking):
         if count is not None and not 0 <= count <= self.shape[axis]:
             raise RuntimeError(f"topk cannot pick {count} of {self.shape[axis]} values.")
         indices = constant(_order, self, axis=axis, descending=descending, count=count)
-        return Found(self.gather(axis, indices), packed(indices))
+        return Found(self._picked(axis, indices), packed(indices))
 
     def logsumexp(self, dim: Dims = None, keepdim: bool = False, **aliases: Any) -> Self:
         """ln Σ eˣ, without overflow."""
@@ -227,16 +228,18 @@ class Reductions(Picking):
 
 
 def _all(x: Array, axes: Shape, keepdims: bool) -> Any:
-    return np.all(x, axes, keepdims=keepdims)
+    return x.all(axes, keepdims=keepdims)
 
 
 def _any(x: Array, axes: Shape, keepdims: bool) -> Any:
-    return np.any(x, axes, keepdims=keepdims)
+    return x.any(axes, keepdims=keepdims)
 
 
 def _order(x: Array, axis: int, descending: bool, count: int | None) -> Any:
+    before = (slice(None),) * axis
     if descending:  # backwards twice, so that ties keep their order
-        order = x.shape[axis] - 1 - np.flip(primitives.argsort(np.flip(x, axis), axis=axis), axis)
+        back = (*before, slice(None, None, -1))
+        order = x.shape[axis] - 1 - primitives.argsort(x[back], axis=axis)[back]
     else:
         order = primitives.argsort(x, axis=axis)
-    return order[(slice(None),) * axis + (slice(count),)]
+    return order[(*before, slice(count))]

@@ -15,13 +15,16 @@ from ..apply import apply
 from ..basics import Basics
 from ..dims import Dims, Sizes, axes as axes_of, axis as axis_of, shape as shape_of, up_to
 from ..errors import ShapeError
-from ..operands import packed
+from ..operands import packed, plain_arrays
+from ..seam import wrap
 
 
 class Shapes(Basics):
     __slots__ = ()
 
     def __getitem__(self, key: Any) -> Self:
+        if type(key) is int and plain_arrays((self,)):  # as a Dataset does for every item
+            return self._share_with(wrap(self._array[key, ...]))
         x, key, indices = subscripts.resolve(self, key)
         if indices:
             taken: Self = packed(apply(indexing.take, x, *indices, key=key))
@@ -47,11 +50,11 @@ class Shapes(Basics):
 
     def view_as(self, other: Basics) -> Self:
         """A view in the other's shape."""
-        return self.view(other.shape)
+        return self.view(other._array.shape)
 
     def reshape_as(self, other: Basics) -> Self:
         """The same values in the other's shape."""
-        return self.reshape(other.shape)
+        return self.reshape(other._array.shape)
 
     def flatten(self, start_dim: int = 0, end_dim: int = -1) -> Self:
         """The dimensions from start_dim to end_dim, joined into one."""
@@ -65,13 +68,15 @@ class Shapes(Basics):
 
     def squeeze(self, dim: Dims = None, *, axis: Dims = None) -> Self:
         """Without the dimensions of length 1: all of them, or those named."""
-        dim = dim if axis is None else axis
-        axes = () if dim in ((), []) else axes_of(dim, self.ndim)
-        return self.reshape([n for i, n in enumerate(self._array.shape) if n != 1 or i not in axes])
+        dim, have = dim if axis is None else axis, self._array.shape
+        axes = () if dim in ((), []) else axes_of(dim, len(have))
+        shape = tuple([n for i, n in enumerate(have) if n != 1 or i not in axes])
+        return self._view(shapes.reshape, shape=shape)
 
     def unsqueeze(self, dim: Any = None, *, axis: Any = None) -> Self:
         """With a new dimension of length 1 at dim."""
-        shape, axis = self._array.shape, axis_of(dim if axis is None else axis, self.ndim + 1)
+        shape = self._array.shape
+        axis = axis_of(dim if axis is None else axis, len(shape) + 1)
         return self._view(shapes.reshape, shape=(*shape[:axis], 1, *shape[axis:]))
 
     def permute(self, *order: Sizes, dims: Sizes | None = None) -> Self:
@@ -81,8 +86,11 @@ class Shapes(Basics):
 
     def transpose(self, dim0: int, dim1: int) -> Self:
         """With two dimensions swapped."""
-        a, b = axis_of(dim0, self.ndim), axis_of(dim1, self.ndim)
-        return self.permute([b if i == a else a if i == b else i for i in range(self.ndim)])
+        axes = [*range(self._array.ndim)]
+        a, b = axis_of(dim0, len(axes)), axis_of(dim1, len(axes))
+        if axes:
+            axes[a], axes[b] = b, a
+        return self._view(shapes.transpose, axes=tuple(axes))
 
     def t(self) -> Self:
         """The transpose of a matrix."""
@@ -107,6 +115,8 @@ class Shapes(Basics):
     def expand(self, *sizes: Sizes, size: Sizes | None = None) -> Self:
         """A view that repeats dimensions of length 1, and adds leading ones. -1 keeps a length."""
         have, asked = self._array.shape, shape_of(sizes, size)
+        if asked == have and self._array.size:
+            return self._view(shapes.reshape, shape=have)
         added = len(asked) - len(have)
         shape = [have[i - added] if n == -1 and 0 <= added <= i else n for i, n in enumerate(asked)]
         pairs = zip(have[::-1], shape[::-1], strict=False)
@@ -162,4 +172,4 @@ class Shapes(Basics):
     def unbind(self, dim: int = 0) -> tuple[Self, ...]:
         """Views of all slices along a dimension, without that dimension."""
         before = up_to(dim, self.ndim)
-        return tuple([self[(*before, i)] for i in range(self.size(dim))])
+        return tuple([self[(*before, i) if before else i] for i in range(self.size(dim))])

@@ -1,7 +1,6 @@
 """From a dataset's items to the tensors of a batch."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,15 +8,14 @@ import numpy as np
 from ...core.creation import as_tensor, from_numpy
 from ...core.errors import ShapeError
 from ...core.functions import stack
-from ...core.tensor import Tensor, wrap
-from ...engine.modes import this_thread
+from ...core.tensor import Tensor
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
     """A list of items as one item of batches: [(x, y), (x, y)] becomes [xs, ys]."""
     first = batch[0]
     if isinstance(first, Tensor):
-        return _stacked(batch)
+        return stack(list(batch))
     if isinstance(first, str | bytes):
         return batch
     if isinstance(first, np.ndarray | np.generic | int | float):
@@ -41,23 +39,6 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if len(set(map(len, batch))) > 1:
         raise RuntimeError("The items of a batch differ in length. Pad them in a collate_fn.")
     return _like(first, [*map(default_collate, zip(*batch, strict=True))])
-
-
-def _stacked(tensors: Sequence[Tensor]) -> Tensor:
-    """stack(tensors), straight from their arrays if there is nothing to record."""
-    if this_thread.mode.tracer is None:
-        with suppress(AttributeError, ValueError):  # stack will say what does not fit
-            arrays = [
-                x._array
-                for x in tensors
-                if x._node is None and (x._base is None or x._base._node is None)
-            ]
-            if len(arrays) == len(tensors) and set(map(type, arrays)) == {np.ndarray}:
-                array = np.array(arrays, order="C")
-                if array.dtype == arrays[0].dtype:  # NumPy promotes otherwise than PyTorch
-                    batch: Tensor = wrap(array)
-                    return batch
-    return stack(list(tensors))
 
 
 def default_convert(data: Any) -> Any:
