@@ -9,7 +9,12 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("examples/*.md")]
-EXTRAS = {"sklearn": r"sklearn|estimators", "pandas": r"pandas", "distributed": r"dask|distributed"}
+EXTRAS = {
+    "onnxruntime": r"onnx",
+    "sklearn": r"sklearn|estimators",
+    "pandas": r"pandas",
+    "distributed": r"dask|distributed",
+}
 
 
 def code_of(page):

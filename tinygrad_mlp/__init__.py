@@ -79,8 +79,10 @@ float, double, long, int = float32, float64, int64, int32
 # These bring in other libraries, so they load when first used.
 _LAZY_MODULES = (
     "datasets",
+    "distributions",
     "estimators",
     "models",
+    "onnx",
     "testing",
     "training",
     "transforms",
@@ -94,8 +96,10 @@ optim.algorithm.Algorithm._load_fused = lambda: _import_module(".compiler.fused"
 if TYPE_CHECKING:
     from . import (
         datasets as datasets,
+        distributions as distributions,
         estimators as estimators,
         models as models,
+        onnx as onnx,
         testing as testing,
         training as training,
         transforms as transforms,

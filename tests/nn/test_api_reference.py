@@ -38,6 +38,8 @@ def listed(section):
         (["nn"], [nn, nn.functional, nn.init, nn.utils]),
         (["optim"], [optim, optim.lr_scheduler]),
         (["linalg"], [torch.linalg]),
+        (["distributions"], [torch.distributions]),
+        (["onnx"], [torch.onnx]),
         (["utils.data"], [torch.utils.data]),
     ],
     ids=lambda x: x[0] if isinstance(x[0], str) else "",

@@ -57,10 +57,14 @@ class MistakeWarning(UserWarning):
 _warned: set[tuple[str, int, str]] = set()
 
 
+def is_users_file(path: str) -> bool:
+    return not path.startswith(_LIBRARIES)
+
+
 def users_frame() -> FrameType:
     """The innermost call that is outside this package and NumPy."""
     frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_LIBRARIES):
+    while frame.f_back is not None and not is_users_file(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
 

@@ -14,7 +14,7 @@ from ..engine.batched import hide, reveal
 from ..engine.box import Box, levels_of, primal_of
 from ..engine.memory import note_writes, owner, snapshot
 from ..engine.modes import quiet, this_thread
-from ..kernels import indexing, shapes
+from ..kernels import arithmetic, indexing, shapes
 from ..kernels.primitives import ARRAY, Key, fill_key
 from ..kernels.registry import Kernel
 from . import dtypes, views
@@ -91,6 +91,10 @@ def assign(target: T, key: Key, arrays: tuple[Basics, ...], values: Any) -> T:
         source = values
         while source._array.shape[:1] == (1,):  # NumPy drops extra leading axes of length 1
             source = source[0]
+        if _is_boxed_mask(target, key, arrays) and not source.ndim:
+            mask: Any = arrays[0]
+            mask = mask[(..., *[None] * (target.ndim - mask.ndim))]
+            return apply(arithmetic.where, source, target, mask)
         return apply(indexing.assign, _as_before(target), source, *arrays, key=key)
 
     if (tracer := this_thread.mode.tracer) is not None:
@@ -103,6 +107,13 @@ def assign(target: T, key: Key, arrays: tuple[Basics, ...], values: Any) -> T:
     else:
         _write(target, key, arrays, values)
     return target
+
+
+def _is_boxed_mask(target: Basics, key: Key, arrays: tuple[Basics, ...]) -> bool:
+    """Such a mask cannot say how many elements it picks, but `x[mask] = 0` need not know."""
+    if key != (ARRAY,) or not isinstance(mask := arrays[0]._array, Box):
+        return False
+    return mask.dtype.kind == "b" and mask.shape == target._array.shape[: mask.ndim]
 
 
 def overwrite(target: Basics, values: Basics) -> None:

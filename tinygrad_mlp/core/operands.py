@@ -65,7 +65,9 @@ def within(x: Tracked, low: float, high: float) -> bool:
         if is_waiting(x) and (tracer := this_thread.mode.tracer) is not None:
             tracer.assume_within(x, low, high)
             return True
-        array = np.asarray(innermost(array))
+        if isinstance(array := innermost(array), Box):  # being exported, without values
+            return True
+        array = np.asarray(array)
     if array.size == 0:
         return True
     # argmin and argmax cost a fraction of min and max on the small arrays that are usual here.

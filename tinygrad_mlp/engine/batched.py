@@ -132,13 +132,13 @@ def _indexing(level: Level, primitive: p.Primitive, *operands: Any, key: p.Key, 
     """Index with one more axis in front: a slice if the key has no arrays, or else an array too."""
     cut = len(operands) - key.count(p.ARRAY)
     data, shape = operands[:cut], rest.get("shape", operands[0].shape)
-    key, arrays = _without_masks(key, operands[cut:])
+    key, arrays = without_masks(key, operands[cut:])
     ndim = max([x.ndim for x in arrays], default=0)
     picked = np.broadcast_to(False, shape)[
         p.fill_key(key, [np.broadcast_to(0, x.shape) for x in arrays])
     ].shape
     # With an array first, NumPy puts the axes of all arrays first, wherever they stood before.
-    start = _place_of_array_axes(key, len(shape))
+    start = place_of_array_axes(key, len(shape))
     order = [*range(start, start + ndim), *range(start), *range(start + ndim, len(picked))]
     arrays = [_aligned(x, level, ndim) for x in arrays]
     if arrays:
@@ -154,7 +154,7 @@ def _indexing(level: Level, primitive: p.Primitive, *operands: Any, key: p.Key, 
     return index(_revealed(data[0], level), values, *arrays)
 
 
-def _without_masks(key: p.Key, arrays: Sequence[Any]) -> tuple[p.Key, list[Any]]:
+def without_masks(key: p.Key, arrays: Sequence[Any]) -> tuple[p.Key, list[Any]]:
     parts: list[Any] = []
     for part in p.fill_key(key, arrays):
         if getattr(part, "dtype", None) != np.bool_:
@@ -169,7 +169,7 @@ def _without_masks(key: p.Key, arrays: Sequence[Any]) -> tuple[p.Key, list[Any]]
     return p.split_key(tuple(parts))
 
 
-def _place_of_array_axes(key: p.Key, ndim: int) -> int:
+def place_of_array_axes(key: p.Key, ndim: int) -> int:
     """Where NumPy puts them: in place if the arrays and integers stand together, or else first."""
     places = [i for i, part in enumerate(key) if part == p.ARRAY or type(part) is int]
     if p.ARRAY not in key or places[-1] - places[0] >= len(places):

@@ -1,0 +1,123 @@
+"""The normal distribution over vectors."""
+
+from collections.abc import Sequence
+
+from .. import linalg
+from ..core.creation import eye
+from ..core.methods.matrices import require_matrices
+from ..core.methods.sampling import normal
+from ..core.operands import require_tensor
+from ..core.tensor import Tensor
+from .distribution import ABOVE_ZERO, LOG_ROOT_TAU, Distribution, common_shape, lazy
+
+
+class MultivariateNormal(Distribution):
+    """loc + L @ noise. Give the covariance L @ Lᵀ, its inverse the precision, or L itself."""
+
+    has_rsample = True
+    _shown = ("loc", "covariance_matrix", "precision_matrix", "scale_tril")
+
+    def __init__(
+        self,
+        loc: Tensor,
+        covariance_matrix: Tensor | None = None,
+        precision_matrix: Tensor | None = None,
+        scale_tril: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        offered = zip(
+            self._shown[1:], (covariance_matrix, precision_matrix, scale_tril), strict=True
+        )
+        given = {name: matrix for name, matrix in offered if matrix is not None}
+        if len(given) != 1:
+            raise ValueError(f"MultivariateNormal takes exactly one of {self._shown[1:]}.")
+        name, matrix = given.popitem()
+        require_tensor(loc, "MultivariateNormal")
+        require_tensor(matrix, "MultivariateNormal")
+        if not loc.ndim or matrix.shape[-2:] != (loc.shape[-1],) * 2:
+            raise ValueError(
+                f"MultivariateNormal needs a loc of shape (..., n) and a {name} of shape "
+                f"(..., n, n), but got {loc._array.shape} and {matrix._array.shape}."
+            )
+        batch = common_shape(loc.shape[:-1], matrix.shape[:-2])
+        super().__init__(batch, loc.shape[-1:], validate_args)
+        self.loc = loc.expand(*batch, -1)
+        self._require(loc, "numbers as loc")
+        self._factor = self._factored(name, require_matrices("MultivariateNormal", matrix))
+        setattr(self, name, self._for_each(matrix))
+
+    def _factored(self, name: str, matrix: Tensor) -> Tensor:
+        """L, not broadcast: a batch often has one covariance for all."""
+        if name == "scale_tril":
+            self._require(matrix.triu(1), "a lower triangular scale_tril", 0, 0)
+            self._require(matrix.diagonal(0, -2, -1), "scale_tril's diagonal above 0", ABOVE_ZERO)
+            return matrix
+        self._require(matrix.isclose(matrix.mT, atol=1e-6), f"a finite, symmetric {name}", 1, 1)
+        try:
+            if name == "covariance_matrix":
+                return linalg.cholesky(matrix)
+            # Flipped, the lower factor of the precision is an upper one, whose inverse is Lᵀ.
+            return _inverse_of_lower(linalg.cholesky(matrix.flip(-2, -1)).flip(-2, -1).mT)
+        except linalg.LinAlgError:
+            raise ValueError(
+                f"MultivariateNormal needs a positive-definite {name}. If only rounding spoils "
+                "it, add a little to the diagonal."
+            ) from None
+
+    def _for_each(self, matrix: Tensor) -> Tensor:
+        return matrix.expand(*self._batch_shape, -1, -1)
+
+    @lazy
+    def scale_tril(self) -> Tensor:
+        """The lower triangular L."""
+        return self._for_each(self._factor)
+
+    @lazy
+    def covariance_matrix(self) -> Tensor:
+        """L @ Lᵀ"""
+        return self._for_each(self._factor @ self._factor.mT)
+
+    @lazy
+    def precision_matrix(self) -> Tensor:
+        """The inverse of the covariance."""
+        whitening = _inverse_of_lower(self._factor)
+        return self._for_each(whitening.mT @ whitening)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc
+
+    mode = mean
+
+    @property
+    def variance(self) -> Tensor:
+        return self._factor.square().sum(-1).expand(self._extended_shape())
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        noise = normal(self._extended_shape(sample_shape), self.loc._array.dtype, None)
+        return self.loc + _times(self._factor, noise)
+
+    def _log_volume(self) -> Tensor:
+        """ln of what the bell exp(-|z|² / 2) is divided by."""
+        log_det = self._factor.diagonal(0, -2, -1).log().sum(-1)
+        return log_det + self._event_shape[0] * LOG_ROOT_TAU
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        self._validate_sample(value)
+        self._require(value, "numbers as values")
+        z = _times(_inverse_of_lower(self._factor), value - self.loc)
+        return (z * z).sum(-1) * -0.5 - self._log_volume()
+
+    def entropy(self) -> Tensor:
+        return (self._log_volume() + self._event_shape[0] / 2).expand(self._batch_shape)
+
+
+def _inverse_of_lower(L: Tensor) -> Tensor:
+    return linalg.solve_triangular(L, eye(L.shape[-1], dtype=L.dtype), upper=False).tril()
+
+
+def _times(matrices: Tensor, vectors: Tensor) -> Tensor:
+    matrices = matrices.type_as(vectors)
+    if matrices.ndim == 2:
+        return vectors @ matrices.T
+    return (matrices @ vectors.unsqueeze(-1)).squeeze(-1)
