@@ -23,7 +23,10 @@ def build(torch, workload, **options):
 
 
 def eager(torch, workload, **options):
-    model, optimizer, x, y = build(torch, workload, **options)
+    return step_of(torch, *build(torch, workload, **options))
+
+
+def step_of(torch, model, optimizer, x, y):
     criterion = torch.nn.CrossEntropyLoss()
 
     def step():
