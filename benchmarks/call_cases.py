@@ -77,7 +77,8 @@ ARGUMENTS = {
     "'ij,jk->ik', x, square": "einsum",
 }
 LINALG = {
-    "square": """cholesky det eigh eigvalsh inv matrix_rank norm pinv qr slogdet svd svdvals vector_norm""",
+    "square": """cholesky det eigh eigvalsh inv matrix_rank norm pinv qr slogdet svd svdvals
+        vector_norm""",
     "square, v": "lstsq solve",
     "square, square, upper=True": "solve_triangular",
 }

@@ -34,6 +34,22 @@ def test_total_is_a_sum_in_any_layout(x, axes):
             )
 
 
+@pytest.mark.parametrize("n", [100, 128, 129, 512, 513, 100_003])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_total_keeps_its_digits_at_any_length_and_offset(n, axis):
+    x = np.random.default_rng(0).normal(1000.1, 1, (n, 7)).astype(np.float32)
+    x[:, 0] = 0.1
+    x = np.ascontiguousarray(x.T if axis else x)
+    np.testing.assert_allclose(safeguards.total(x, (axis,)), x.sum(axis, float), 1.5e-6)
+    centered = safeguards.center(x, (axis,))
+    np.testing.assert_allclose(centered, x - x.mean(axis, float, keepdims=True), 0, 2e-6)
+
+
+def test_equal_rows_have_equal_totals():
+    row = np.random.default_rng(0).random(37, np.float32)
+    assert len(set(safeguards.total(np.tile(row, (23, 1)), (1,)))) == 1
+
+
 def test_normal_cdf(x):
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(primitives.normal_cdf(x), ndtr(x), 0, 2e-7, strict=True)

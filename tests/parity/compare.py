@@ -1,16 +1,19 @@
 """Runs a case under torch and under tinygrad_mlp, and says where the two differ."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pytest
 
 # (relative, absolute); other dtypes are exact. A Python float may come from a float32 item().
 TOLERANCES = {"float32": (1e-4, 1e-6), "float64": (1e-9, 1e-12), "float": (1e-5, 1e-9)}
 MISSING = (AttributeError, ImportError, NotImplementedError)
 MISSING_TYPE_ERRORS = ("unexpected keyword argument", "unsupported operand", "does not support")
+NUMBER = re.compile(r"[-+]?\d+\.?\d*(?:e[-+]?\d+)?")
 
 Leaf = tuple[str, str, np.ndarray]  # place in the result, type and dtype, values
 
@@ -68,3 +71,12 @@ def failure(
     if isinstance(actual, Exception):
         return None if must_raise else f"raised {actual!r}"
     return "did not raise" if isinstance(expected, Exception) else difference(expected, actual)
+
+
+def assert_same_output(ours: str, theirs: str) -> None:
+    """The same words, and the same numbers but for rounding."""
+    ours, theirs = (re.sub(r"grad_fn=<\w+>", "grad_fn", text) for text in (ours, theirs))
+    assert NUMBER.sub(" # ", ours).split() == NUMBER.sub(" # ", theirs).split(), (ours, theirs)
+    got, want = ([float(x) for x in NUMBER.findall(text)] for text in (ours, theirs))
+    assert len(want) > 3
+    assert got == pytest.approx(want, rel=2e-4, abs=1.5e-4), (ours, theirs)

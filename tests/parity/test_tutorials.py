@@ -9,12 +9,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from parity.compare import assert_same_output
 
 import tinygrad_mlp
 
 PROGRAMS = sorted((Path(__file__).parent / "programs").glob("*.py"))
 EXAMPLES = Path(__file__).parents[2] / "examples"
-NUMBER = re.compile(r"[-+]?\d+\.?\d*(?:e[-+]?\d+)?")
 
 
 def for_us(source):
@@ -35,15 +35,6 @@ def run(capsys, monkeypatch):
         return capsys.readouterr().out
 
     return run
-
-
-def assert_same_output(ours, theirs):
-    """The same words, and the same numbers but for rounding."""
-    ours, theirs = (re.sub(r"grad_fn=<\w+>", "grad_fn", text) for text in (ours, theirs))
-    assert NUMBER.sub(" # ", ours).split() == NUMBER.sub(" # ", theirs).split()
-    got, want = ([float(x) for x in NUMBER.findall(text)] for text in (ours, theirs))
-    assert len(want) > 3
-    assert got == pytest.approx(want, rel=2e-4, abs=1.5e-4)
 
 
 @pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)

@@ -214,16 +214,16 @@ class Basics(Viewing):
 
     def to(self, *targets: Any, dtype: Any = None, device: Any = None, **options: py.bool) -> Self:
         """This tensor in another dtype, given as such or as another tensor. Devices: "cpu"."""
-        if unknown := options.keys() - {"non_blocking", "copy"}:
+        if options and (unknown := options.keys() - {"non_blocking", "copy"}):
             raise TypeError(f"to() got an unexpected keyword argument {unknown.pop()!r}.")
-        for target in (*targets, device):
+        for target in targets if device is None else (*targets, device):
             if isinstance(target, Basics):
                 dtype = target.dtype
-            elif isinstance(target, dtypes.dtype | type):
+            elif isinstance(target, (dtypes.dtype, type)):
                 dtype = target
             elif not isinstance(target, py.bool):
                 devices.check_device(target)
-        result = cast(self, dtypes.to_numpy(dtype, self._array.dtype))
+        result = self if dtype is None else cast(self, dtypes.to_numpy(dtype))
         return self.clone() if result is self and options.get("copy") else result
 
     def type(self, dtype: Any = None) -> Any:

@@ -33,9 +33,11 @@ class Options(TypedDict, total=False):
 def _finish(made: Array | Tensor, options: Options) -> Tensor:
     if not options:
         return made if isinstance(made, Tensor) else wrap(made)
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"Got an unexpected keyword argument {unknown.pop()!r}.")
-    check_device(options.get("device"))
+    for name in options:
+        if name not in Options.__annotations__:
+            raise TypeError(f"Got an unexpected keyword argument {name!r}.")
+    if "device" in options:
+        check_device(options["device"])
     result = made if isinstance(made, Tensor) else wrap(made)
     result = cast(result, _dtype(options, result._array.dtype))
     if (out := options.get("out")) is not None:
@@ -45,9 +47,8 @@ def _finish(made: Array | Tensor, options: Options) -> Tensor:
 
 
 def _dtype(options: Options, otherwise: Any = None) -> np.dtype[Any]:
-    return dtypes.to_numpy(
-        options.get("dtype") or getattr(options.get("out"), "dtype", None), otherwise
-    )
+    asked = options.get("dtype") or getattr(options.get("out"), "dtype", None) if options else None
+    return dtypes.to_numpy(asked, otherwise)
 
 
 def _shape(sizes: tuple[Sizes, ...], size: Sizes | None = None) -> Shape:
@@ -138,8 +139,11 @@ def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
 def full_like(input: Tensor, fill_value: Any, **options: Unpack[Options]) -> Tensor:
     """One value, in the shape and dtype of the input."""
     options = _like(input, options)
-    result = full(input.shape, fill_value, **options)
-    if not isinstance(primal_of(getattr(input._array, "traced", input._array)), Batched):
+    array = input._array
+    result = _finish(np.full(array.shape, _number(fill_value), _dtype(options)), options)
+    if type(array) is np.ndarray or not isinstance(
+        primal_of(getattr(array, "traced", array)), Batched
+    ):
         return result
     return _finish(constant(_batched_like, result, input), options)
 
@@ -220,7 +224,7 @@ def rand_like(
 ) -> Tensor:
     """rand, in the shape and dtype of the input."""
     options = _like(input, options)
-    return rand(input.shape, generator=generator, **options)
+    return _draw(sampling.uniform, input._array.shape, generator, options)
 
 
 def randn_like(
@@ -228,7 +232,7 @@ def randn_like(
 ) -> Tensor:
     """randn, in the shape and dtype of the input."""
     options = _like(input, options)
-    return randn(input.shape, generator=generator, **options)
+    return _draw(sampling.normal, input._array.shape, generator, options)
 
 
 def randint(
@@ -244,13 +248,15 @@ def randint(
         low, high, size = 0, low, high
     elif high is None:
         low, high = 0, low
-    if not isinstance(size, Sequence):
+    if type(size) is not tuple and not isinstance(size, Sequence):
         raise TypeError("randint needs its size as a tuple, as in randint(0, 10, (3,)).")
     low, high, shape = int(low), int(high), _shape((size,))
     if high <= low:
         raise RuntimeError(f"randint needs low < high, but got {low} and {high}.")
     dtype = _dtype(options, np.int64)
-    if dtype.kind in "iu" and not np.iinfo(dtype).min <= low < high <= np.iinfo(dtype).max + 1:
+    if dtype.kind in "iu" and not (
+        dtypes.in_range(low, dtype) and dtypes.in_range(high - 1, dtype)
+    ):
         raise RuntimeError(f"randint cannot fit {low} to {high - 1} into {dtype}.")
     integers = (generator or default_generator).integers
     made = drawn(shape, lambda size: (integers(math.prod(size), high - low) + low).reshape(size))
@@ -262,6 +268,8 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     permutation = (generator or default_generator).permutation
 
     def draw(size: Shape) -> Array:
+        if len(size) == 1:
+            return permutation(size[0])
         return np.reshape([permutation(size[-1]) for _ in range(math.prod(size[:-1]))], size)
 
     return _finish(drawn(_shape((n,)), draw), options)
@@ -281,7 +289,7 @@ def normal(
         if not given:
             raise TypeError("normal needs a size, as in normal(0, 1, (3,)), or a tensor.")
         size, options = np.broadcast_shapes(*[x.shape for x in given]), _like(given[0], options)
-    if not within(as_tensor(std), 0, math.inf):
+    if not (within(std, 0, math.inf) if isinstance(std, Tensor) else std >= 0):
         raise RuntimeError("normal needs a std of at least 0.")
     noise = randn(size, generator=generator, dtype=options.get("dtype"))
     return _finish((noise * std + mean).detach(), options)

@@ -95,6 +95,14 @@ def can_hold(target: np.dtype[Any], source: np.dtype[Any]) -> builtins.bool:
     return _KIND_RANK[source.kind] <= _KIND_RANK[target.kind]
 
 
+def in_range(number: float, integer: np.dtype[Any]) -> builtins.bool:
+    """Whether a dtype of integers reaches as far as this number."""
+    count = 1 << 8 * integer.itemsize
+    return (
+        0 <= number <= count - 1 if integer.kind == "u" else -count // 2 <= number <= count // 2 - 1
+    )
+
+
 def result_type(operands: Iterable[Array]) -> np.dtype[Any]:
     """The highest kind wins: bool, then integer, then float. Within that kind, arrays set the
     width, and failing those, 0-d arrays, and failing those, Python numbers.

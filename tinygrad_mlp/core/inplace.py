@@ -79,7 +79,7 @@ def assign(target: T, key: Key, arrays: tuple[Basics, ...], values: Any) -> T:
     """target[key] = values, for a key that has been through `subscripts.parse`."""
     values, dtype = as_operand(values), target._array.dtype
     if not isinstance(values, Basics):
-        if dtype.kind in "iu" and not np.iinfo(dtype).min <= values <= np.iinfo(dtype).max:
+        if dtype.kind in "iu" and not dtypes.in_range(values, dtype):
             raise RuntimeError(f"{values} does not fit into a {target.dtype} tensor.")
         values = wrap(quiet().run(np.array(values).astype, dtype))
     values = cast(values, dtype)

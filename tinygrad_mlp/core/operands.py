@@ -31,13 +31,14 @@ def plain_arrays(tensors: Iterable[Tracked]) -> list[Array] | None:
     mode, arrays = this_thread.mode, []
     if mode.tracer is not None or mode.observer is not None:
         return None
+    records = mode.grad_enabled
     for x in tensors:
-        base = x if x._base is None else x._base  # a view follows the edits to its base
-        if (x._node is not None or base._node is not None) and mode.grad_enabled:
+        array, base = x._array, x._base  # a view follows the edits to its base
+        if type(array) is not _ndarray or (x._node and records):
             return None
-        if type(x._array) is not _ndarray or type(base._array) is not _ndarray:
+        if base is not None and (type(base._array) is not _ndarray or (base._node and records)):
             return None
-        arrays.append(x._array)
+        arrays.append(array)
     return arrays
 
 

@@ -41,6 +41,7 @@ def takes_out(function: Function) -> Function:
 
     @functools.wraps(function)
     def with_out(*arguments: Any, out: Any = None, **options: Any) -> Any:
-        return deliver(function(*arguments, **options), out)
+        result = function(*arguments, **options)
+        return result if out is None else deliver(result, out)
 
     return cast(Function, with_out)

@@ -4,7 +4,6 @@ To read a kernel, the first line of each docstring is enough.
 """
 
 import math
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ PLAIN = (np.ndarray, np.generic)
 RUN = 64  # terms that are added one after another
 SHORT_ROW = 512  # terms: a product keeps a running sum in each of several lanes
 
+_ONES = {np.dtype(kind): np.ones(SHORT_ROW, kind) for kind in ("float32", "float64")}
 _INTEGER_OF_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
 
@@ -33,39 +33,41 @@ def total(x: Array, axes: Shape, keepdims: Any = False) -> Array:
     """x.sum(axes, keepdims=keepdims)
 
     Down a column, NumPy adds one row at a time, and a long float32 sum loses digits that way.
-    Along short rows it is slow, and a product with ones is as accurate.
+    A short sum is quicker as a product with ones, and as accurate.
     """
     if not isinstance(x, PLAIN):
         return x.sum(axes, keepdims=keepdims)
     y: Any = x
     if x.size <= RUN or x.dtype.kind != "f" or (len(axes) == x.ndim and x.flags.forc):
-        return np.add.reduce(y, axes, keepdims=keepdims)  # type: ignore[no-any-return]
-    if len(axes) == 1:
-        n, is_row = x.shape[axes[0]], axes[0] == x.ndim - 1 and x.strides[-1] == x.itemsize > 2
-        if is_row and n <= SHORT_ROW:
-            y = np.vecdot(y, _ones(x.dtype)[:n])
-            return y[..., None] if keepdims else y  # type: ignore[no-any-return]
-        if n < 2 * RUN:
-            return np.add.reduce(y, axes, keepdims=keepdims)  # type: ignore[no-any-return]
-    for axis in reversed(axes):
-        y = _sum_in_runs(y.swapaxes(0, axis))[None].swapaxes(0, axis)
-    return y if keepdims else y.squeeze(axes)  # type: ignore[no-any-return]
-
-
-@cache
-def _ones(dtype: np.dtype[Any]) -> Array:
-    return np.ones(SHORT_ROW, dtype)
+        y = np.add.reduce(y, axes, keepdims=keepdims)
+    elif axes == (x.ndim - 1,) and x.shape[-1] <= SHORT_ROW and x.strides[-1] == x.itemsize > 2:
+        y = np.vecdot(y, _ONES[x.dtype][: x.shape[-1]])
+        y = y[..., None] if keepdims else y
+    elif axes == (0,):
+        y = _sum_in_runs(y)[None] if keepdims else _sum_in_runs(y)
+    else:
+        for axis in reversed(axes):
+            y = _sum_in_runs(y.swapaxes(0, axis))[None].swapaxes(0, axis)
+        y = y if keepdims else y.squeeze(axes)
+    return y  # type: ignore[no-any-return]
 
 
 def _sum_in_runs(x: Array) -> Any:
     """x.sum(axis=0), as sums of sums. Along adjacent memory, NumPy does that itself."""
-    while len(x) >= 2 * RUN and x.strides[0] != x.itemsize:
+    while len(x) > 2 * RUN and x.strides[0] != x.itemsize:
         rows, spare = divmod(len(x), RUN)
-        sums = np.add.reduce(x[spare:].reshape(RUN, rows, *x.shape[1:]), 0)
+        sums = _sum_of_rows(x[spare:].reshape(RUN, rows, *x.shape[1:]))
         if spare:
-            sums[0] += np.add.reduce(x[:spare], 0)
+            sums[0] += _sum_of_rows(x[:spare])
         x = sums
-    return np.add.reduce(x, 0)
+    return _sum_of_rows(x)
+
+
+def _sum_of_rows(x: Array) -> Any:
+    if x.ndim == 1 or len(x) > 2 * RUN or not x.flags.c_contiguous or x.dtype not in _ONES:
+        return np.add.reduce(x, 0)
+    ones = _ONES[x.dtype][: len(x)]
+    return ones.dot(x) if x.ndim == 2 else ones.dot(x.reshape(len(x), -1)).reshape(x.shape[1:])
 
 
 def average(x: Array, axes: Shape) -> Array:

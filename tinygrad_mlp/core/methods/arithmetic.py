@@ -100,7 +100,7 @@ class Arithmetic(Shapes):
     def pow(self, exponent: Operand) -> Self:
         """self ** exponent"""
         base, n = promote(self, exponent)
-        if isinstance(n, int | float):
+        if isinstance(n, (int, float)):
             return apply(arithmetic.power, base, n)
         if isinstance(base, int | float):
             base = n._wrap(np.array(base, n._array.dtype))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -121,12 +121,14 @@ class Elementwise(Comparisons):
         """Each element, brought to between min and max."""
         if min is None and max is None:
             raise RuntimeError("clamp needs min, max or both.")
-        x, *given = promote_all(self, *[bound for bound in (min, max) if bound is not None])
+        x, low, high = self, min, max
+        if x._array.dtype.kind != "f" or not {type(min), type(max)} <= {int, float, type(None)}:
+            x, *given = promote_all(self, *[bound for bound in (min, max) if bound is not None])
+            low, high = given[0], given[-1]
         limits = None if x.is_floating_point() else np.iinfo(x._array.dtype)
         widest = (limits.min, limits.max) if limits else (-math.inf, math.inf)
-        low = widest[0] if min is None else given[0]
-        result: Self = apply(arithmetic.clamp, x, low, widest[1] if max is None else given[-1])
-        return result
+        bounds: Any = widest[0] if min is None else low, widest[1] if max is None else high
+        return apply(arithmetic.clamp, x, *bounds)
 
     def clamp_min(self, min: Operand) -> Self:
         """Each element, raised to at least min."""

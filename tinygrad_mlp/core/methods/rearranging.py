@@ -88,10 +88,14 @@ class Rearranging(Reductions):
 
     def diagonal(self, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Self:
         """A view of the diagonal of two dimensions, as the last one. Above it, offset is > 0."""
-        x = self._require_matrix("diagonal").movedim((dim1, dim2), (-2, -1))
-        x = x[..., max(-offset, 0) :, max(offset, 0) :]
-        length = min(x.shape[-2:])
-        return x[..., :length, :length]._view(shapes.diagonal)
+        x = self._require_matrix("diagonal")
+        if (dim1, dim2, x.ndim) != (0, 1, 2):
+            x = x.movedim((dim1, dim2), (-2, -1))
+        top, left, (rows, columns) = max(-offset, 0), max(offset, 0), x._array.shape[-2:]
+        if offset or rows != columns:
+            length = max(0, min(rows - top, columns - left))
+            x = x[..., top : top + length, left : left + length]
+        return x._view(shapes.diagonal)
 
     def diag_embed(self, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Self:
         """Matrices of zeros, each with a row of this tensor on its diagonal."""

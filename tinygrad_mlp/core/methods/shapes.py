@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...engine.modes import this_thread
 from ...kernels import indexing, shapes
 from .. import subscripts
 from ..apply import apply
 from ..basics import Basics
 from ..dims import Dims, Sizes, axes as axes_of, axis as axis_of, shape as shape_of, up_to
 from ..errors import ShapeError
-from ..operands import packed, plain_arrays
+from ..operands import packed
 from ..seam import wrap
 
 
@@ -23,8 +24,10 @@ class Shapes(Basics):
     __slots__ = ()
 
     def __getitem__(self, key: Any) -> Self:
-        if type(key) is int and plain_arrays((self,)):  # as a Dataset does for every item
-            return self._share_with(wrap(self._array[key, ...]))
+        if type(key) is int and self._node is None and type(self._array) is np.ndarray:
+            mode = this_thread.mode  # a Dataset does this for every item, so it goes straight
+            if mode.tracer is None and mode.observer is None:
+                return self._share_with(wrap(self._array[key, ...]))
         x, key, indices = subscripts.resolve(self, key)
         if indices:
             taken: Self = packed(apply(indexing.take, x, *indices, key=key))
