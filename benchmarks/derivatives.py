@@ -39,7 +39,10 @@ class Problem(NamedTuple):
         rng, inputs = np.random.default_rng(0), EQUATIONS[self.equation][0]
         sizes = [inputs, *[self.width] * self.layers, 1]
         layers = [
-            [(rng.uniform(-1, 1, shape) * (3 / n) ** 0.5).astype(np.float32) for shape in ((m, n), m)]
+            [
+                (rng.uniform(-1, 1, shape) * (3 / n) ** 0.5).astype(np.float32)
+                for shape in ((m, n), m)
+            ]
             for n, m in pairwise(sizes)
         ]
         return rng.uniform(-1, 1, (inputs, self.points, 1)).astype(np.float32), layers
@@ -105,7 +108,9 @@ def jax_step(problem, mode):
             self.f = f
 
         def combine(self, other, operation):
-            return Field(lambda *x: operation(self.f(*x), other.f(*x) if type(other) is Field else other))
+            return Field(
+                lambda *x: operation(self.f(*x), other.f(*x) if type(other) is Field else other)
+            )
 
         def __add__(self, other):
             return self.combine(other, jnp.add)
@@ -176,7 +181,10 @@ def physics_rows(problems, rounds):
         np.testing.assert_allclose(losses, [losses[2]] * len(steps), 2e-3, err_msg=str(problem))
         assert steps["compiled"].ran_as == "numba"
         t = race(steps, rounds)
-        ratios = [t["PyTorch"] / t["eager"], *[t[m] / t["compiled"] for m in ("reverse", "forward")]]
+        ratios = [
+            t["PyTorch"] / t["eager"],
+            *[t[m] / t["compiled"] for m in ("reverse", "forward")],
+        ]
         yield [str(problem), *map(show, t.values()), *[f"{ratio:.2f}x" for ratio in ratios]]
 
 
@@ -200,7 +208,9 @@ def time_first_call(problem):
 def model_of(torch, sizes, activation="Tanh"):
     rng = np.random.default_rng(0)
     shapes = [((m, n), (m,)) for n, m in pairwise(sizes)]
-    layers = [[rng.normal(0, 1 / math.sqrt(s[0][1]), x).astype(np.float32) for x in s] for s in shapes]
+    layers = [
+        [rng.normal(0, 1 / math.sqrt(s[0][1]), x).astype(np.float32) for x in s] for s in shapes
+    ]
     return mlp(torch, layers, activation)
 
 

@@ -85,7 +85,7 @@ class Plan:
             each.append(optimizer.settings(group, pack.step + 1))
             each[-1]["maximize"] = group["maximize"]
             for setting in each[-1].values():
-                if is_passed(setting):
+                if setting and is_passed(setting):
                     passed.append(setting)
                     setting = ...
                 fixed.append(setting)

@@ -160,11 +160,7 @@ class CompiledStep:
         if path.plan is None or not path.plan.fits(owners, optimizer):
             path.plan = Plan(owners, optimizer, optimizer.packs if has_formula(optimizer) else None)
         plan, kept = path.plan, [x for x in recorder.waiting() if x is not loss]
-        for node in recorder.nodes:
-            if node is not None and node.hooks:
-                recorder.refuse("a tensor from outside has a hook")
-                return None
-        written = [*recorder.written.values()]
+        written = recorder.written.values()
         if kept:  # loss_fn has put them somewhere, such as in a list, so they need values too
             if not all(_may_keep(x._array) for x in kept):
                 recorder.refuse(_KEEPS_A_VIEW)

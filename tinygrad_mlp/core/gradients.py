@@ -53,7 +53,7 @@ def to_engine(grad: Basics, lifted: bool) -> Any:
 
 
 def _checked(output: Basics, gradient: Basics | None) -> Basics | None:
-    shape = _required(output, "differentiate").shape
+    shape = output._array.shape
     if gradient is None:
         if shape and any(length != 1 for length in shape):
             raise RuntimeError(
@@ -76,7 +76,7 @@ def _differentiate(
     """Run the engine. Each tensor that comes back has memory of its own."""
     seeds: dict[Node, Any] = {}
     for output, gradient in starts:
-        gradient, node = _checked(output, gradient), _required(output, "differentiate")
+        node, gradient = _required(output, "differentiate"), _checked(output, gradient)
         if gradient is not None:
             seed = to_engine(gradient, create_graph)
         else:
@@ -105,7 +105,7 @@ def gradients(
     for x in inputs:
         _required(x, "differentiate with respect to")
     if (tracer := this_thread.mode.tracer) is not None:
-        starts = [(output, _checked(output, gradient)) for output, gradient in starts]
+        starts = [(y, _checked(y, g)) for y, g in starts if _required(y, "differentiate")]
         if this_thread.mode.tracer and (noted := tracer.gradients(starts, inputs, create_graph)):
             return list(noted)
     nodes = [_required(x, "differentiate with respect to") for x in inputs]

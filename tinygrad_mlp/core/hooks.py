@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from ..engine.lifted import Lifted
+from ..engine.modes import this_thread
 from .basics import Basics
 from .grad_mode import grad_mode
 from .gradients import node_of, to_engine, to_tensor
@@ -45,6 +46,8 @@ def register_hook(tensor: Basics, hook: Callable[[Any], Any]) -> RemovableHandle
             )
         return to_engine(result, lifted)
 
+    if this_thread.mode.tracer is not None:
+        this_thread.mode.tracer.refuse("it registers a hook")
     node = node_of(tensor, "register a hook on")
     if node.hooks is None:
         node.hooks = {}

@@ -40,4 +40,4 @@ def unbroadcast(grad: Array, node: Node) -> Array:
         added = grad.ndim - len(node.shape)
         stretched = [added + axis for axis, length in enumerate(node.shape) if length == 1]
         grad = total(grad, (*range(added), *stretched)).reshape(node.shape)
-    return grad if grad.dtype == node.dtype else grad.astype(node.dtype)
+    return grad if grad.dtype is node.dtype else grad.astype(node.dtype, copy=False)

@@ -90,7 +90,7 @@ def _is_at(x: Any, level: Level) -> bool:
 
 def _aligned(x: Any, level: Level, ndim: int) -> Any:
     """The whole batch, with axes added so that it broadcasts as a sample of `ndim` axes would."""
-    if not _is_at(x, level):
+    if type(x) is not Batched or x.level != level:
         return x
     missing = ndim - len(x.shape)
     return x.value.reshape((level.size, *(1,) * missing, *x.shape)) if missing else x.value
@@ -100,7 +100,7 @@ def _aligned(x: Any, level: Level, ndim: int) -> Any:
 
 
 def _elementwise(level: Level, primitive: p.Primitive, *operands: Any, **options: Any) -> Any:
-    ndim = max([getattr(x, "ndim", 0) for x in operands])
+    ndim = max([len(x.shape) for x in operands if hasattr(x, "shape")])
     return primitive(*[_aligned(x, level, ndim) for x in operands], **options)
 
 

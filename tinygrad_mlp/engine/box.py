@@ -53,6 +53,10 @@ def _refuse(name: str) -> NoReturn:
     )
 
 
+def _is_matrix(x: Any) -> bool:
+    return len(x.shape if hasattr(x, "shape") else np.shape(x)) > 1
+
+
 def _operator(ufunc: Primitive, flipped: bool = False) -> Callable[[Any, Any], Any]:
     """The mixin would get to `process` too, but by way of NumPy and more slowly."""
 
@@ -90,7 +94,13 @@ class Box(NDArrayOperatorsMixin):
     __add__, __radd__ = _operator(np.add), _operator(np.add, True)
     __sub__, __rsub__ = _operator(np.subtract), _operator(np.subtract, True)
     __mul__, __rmul__ = _operator(np.multiply), _operator(np.multiply, True)
+    __truediv__ = _operator(np.divide)
     __hash__ = object.__hash__
+
+    def __matmul__(self, other: Any) -> Any:
+        if not (_is_matrix(self) and _is_matrix(other)):
+            return np.matmul(self, other)
+        return outermost((self, other)).process(np.matmul, (self, other), {})
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         (out,) = options.pop("out", (None,))
@@ -100,7 +110,7 @@ class Box(NDArrayOperatorsMixin):
             _refuse(
                 f"np.{ufunc.__name__}" + (f" with {min(options)}=" if options else f".{method}")
             )
-        elif ufunc in PRIMITIVES and (ufunc is not np.matmul or min(map(np.ndim, inputs)) > 1):
+        elif ufunc in PRIMITIVES and (ufunc is not np.matmul or all(map(_is_matrix, inputs))):
             inputs = tuple([np.array(x) if type(x) is list else x for x in inputs])
             result = outermost(inputs).process(ufunc, inputs, {})
         else:
@@ -162,11 +172,14 @@ class Box(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> Any:
-        return SPELLINGS[np.transpose](self)
+        return SPELLINGS[np.transpose](self) if len(self.shape) != 2 else self.mT
 
     @property
     def mT(self) -> Any:
-        return SPELLINGS[np.swapaxes](self, -2, -1)
+        n = len(self.shape)
+        if n < 2:
+            raise ValueError("mT needs at least two dimensions")
+        return self.process(primitives.transpose, (self,), {"axes": (*range(n - 2), n - 1, n - 2)})
 
 
 def through(kernel: Kernel, *operands: Any, **options: Any) -> Any:
@@ -181,9 +194,14 @@ def crossing(kernel: Kernel) -> Kernel:
 
 
 def levels_of(x: Any) -> frozenset[Level]:
-    if not isinstance(x, Box):
-        return frozenset()
-    return frozenset([x.level] if x.level else []).union(*map(levels_of, x.parts()))
+    found = []
+    parts = [x]
+    for part in parts:  # grows as it goes
+        if isinstance(part, Box) and part.rank[0] > TRACED:
+            parts += part.parts()
+            if part.level:
+                found.append(part.level)
+    return frozenset(found)
 
 
 def primal_of(x: Any) -> Any:

@@ -36,9 +36,12 @@ def release(node: Node) -> int:
     """Free what the forward pass kept for this node, and say how large its value was."""
     if node.kernel not in SHAPE_ONLY:
         node.rules = ()
-    size = _bytes_if_large(node.value)
-    if size:
-        node.value = None
+    value = node.value
+    if type(value) is np.ndarray and value.size > SMALL:  # the usual case, without a call
+        size = value.nbytes
+    elif not (size := _bytes_if_large(value)):
+        return 0
+    node.value = None
     return size
 
 

@@ -21,10 +21,10 @@ class Node:
     A leaf, such as a weight, has no kernel and no operands.
     """
 
-    owner: Callable[[], Any] | None = None  # weakly, the tensor that keeps this node's gradient
-    hooks: dict[int, Rule] | None = None  # the user's functions that see the gradient first
-    scope: Any = None  # the layer that made it, for pictures
-    levels: frozenset[Any] | None = None  # the calls of vmap and jvp that its value belongs to
+    __slots__ = (
+        *("value", "kernel", "operands", "options", "rules", "shape", "dtype", "time"),
+        *("owner", "hooks", "scope", "levels", "__weakref__"),
+    )
 
     def __init__(
         self,
@@ -41,6 +41,10 @@ class Node:
         self.rules = rules
         self.shape, self.dtype = value.shape, value.dtype
         self.time = tick()  # a node is always newer than its operands
+        self.owner: Callable[[], Any] | None = None  # weakly, the tensor that keeps its gradient
+        self.hooks: dict[int, Rule] | None = None  # the user's functions that see the gradient
+        self.scope: Any = None  # the layer that made it, for pictures
+        self.levels: frozenset[Any] | None = None  # the calls of vmap and jvp that it is inside
 
     def name(self) -> str:
         """As in PyTorch: ReluBackward, say, or AccumulateGrad for a leaf."""
@@ -72,11 +76,11 @@ def ancestors(outputs: Iterable[N], since: int = 0) -> list[N]:
     That is an order in which each node comes after its operands. Oldest first is one.
     """
     found = set(outputs)
-    stack = list(found)  # not recursion: a graph may be a million operations deep
-    while stack:
-        node = stack.pop()
+    order = list(found)
+    for node in order:  # it grows as we go: recursion would fail on a deep graph
         for x in node.operands:
             if type(x) is type(node) and x not in found and x.time >= since:
                 found.add(x)
-                stack.append(x)
-    return sorted(found, key=attrgetter("time"))
+                order.append(x)
+    order.sort(key=attrgetter("time"))
+    return order

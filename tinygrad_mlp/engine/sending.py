@@ -10,7 +10,7 @@ from ..kernels.registry import Array
 from . import forward, memory
 from .backward import Contributions, send, unbroadcast, walk
 from .batched import hide, reveal
-from .box import Box, through
+from .box import CROSSINGS, Box, through
 from .freeing import forget_previous_graph, keep_warm, release
 from .guards import check_rules
 from .lifted import lifted_rules
@@ -29,7 +29,7 @@ def backward(
     retain_graph: bool = False,
     create_graph: bool = False,
 ) -> dict[Node, Array]:
-    """The gradients of the wanted nodes; by default, of those that a tensor keeps its gradient for.
+    """The gradients of the wanted nodes; by default, of leaves and of retained gradients.
 
     With `create_graph`, gradients are `Lifted` arrays, so that this walk is itself recorded.
     """
@@ -38,19 +38,25 @@ def backward(
     for node, seed in seeds.items():
         if node.levels:
             seeds = {**seeds, node: sender.start(node, seed)}
-    for leaf, grad in walk(order, seeds, sender.send).items():
-        sender.arrive(leaf, grad)
+    results = walk(order, seeds, sender.send)
+    for leaf, grad in results.items():
+        if leaf.hooks or leaf.levels or type(grad) is Patches:
+            sender.arrive(leaf, grad)
+    results.update(sender.results)
     if sender.released:
         forget_previous_graph(sender.mode, sender.released)
     if sender.freed > 2**15:
-        keep_warm(
-            2 * (sender.freed + sum(x.size * x.dtype.itemsize for x in sender.results.values()))
-        )
-    return sender.results
+        keep_warm(2 * (sender.freed + sum(x.size * x.dtype.itemsize for x in results.values())))
+    return results
 
 
 class _Sender:
     """One backward pass."""
+
+    __slots__ = (
+        *("wanted", "retain", "create_graph", "results", "released", "freed"),
+        *("mode", "needed", "is_plain", "open"),
+    )
 
     def __init__(
         self, order: list[Node], wanted: Collection[Node] | None, retain: bool, create_graph: bool
@@ -84,15 +90,15 @@ class _Sender:
                 raise RuntimeError("A hook on a tensor made inside vmap or jvp cannot be called.")
             for hook in list(node.hooks.values()):
                 grad = hook(grad)
-        if node.owner is not None if self.wanted is None else node in self.wanted:
+        if node.kernel is None or (node in self.wanted if self.wanted else node.owner):
             self.results[node] = self._leave(grad, node.levels) if node.levels else grad
         return grad
 
     def send(self, node: Node, grad: Any) -> Contributions:
         needed = self.needed
-        if node.hooks or node.owner or needed or type(grad) is Patches:
+        if node.hooks or node.owner or type(grad) is Patches or (needed and node in self.wanted):  # type: ignore[operator]
             grad = self.arrive(node, grad)
-            if needed and not any(type(x) is Node and x in needed for x in node.operands):
+            if needed and needed.isdisjoint([x for x in node.operands if type(x) is Node]):
                 return ()
         if not node.rules or node.time < memory.last_write:
             check_rules(node, needed, self.create_graph)
@@ -117,7 +123,9 @@ class _Sender:
             if contribution is None:  # an autograd.Function may decline to give one
                 continue
             contribution = unbroadcast(contribution, parent)
-            if node.levels is not None:
+            if node.levels is not None and (
+                node.levels != parent.levels or node.kernel in CROSSINGS
+            ):
                 contribution = self._cross(contribution, node, parent)
             if observer is not None:
                 observer.backward(node, grad, position, contribution)

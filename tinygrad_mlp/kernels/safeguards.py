@@ -23,7 +23,7 @@ def masked(x: Array, keep: Array) -> Array:
 
     `x * keep` would turn inf into NaN, and np.where is slow on a random mask. So multiply the bits.
     """
-    if not (isinstance(x, PLAIN) and isinstance(keep, PLAIN)):
+    if type(x) is not np.ndarray or type(keep) is not np.ndarray or keep.size <= 256:
         return np.where(keep, x, 0)
     bits = _INTEGER_OF_SIZE[x.itemsize]
     return (x.view(bits) * (keep.astype(bits) if keep.size < 2048 else keep)).view(x.dtype)  # type: ignore[no-any-return]

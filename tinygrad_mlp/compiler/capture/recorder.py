@@ -21,7 +21,7 @@ from ...engine.modes import switched, this_thread
 from ...engine.node import Node, tick
 from ...engine.running import VIEWS
 from ...kernels import arithmetic, indexing
-from ...kernels.registry import BUILT_IN, Array, Kernel
+from ...kernels.registry import BUILT_IN, Array
 from .operations import Gradients, KernelCall, NewLeaf, Operation, Slot, require_within
 from .traced import Tape, Untraceable
 
@@ -31,6 +31,9 @@ MAX_OPERATIONS = 2000  # in one call
 
 _PICKING = {*VIEWS, indexing.take}
 _FIXED_EXPONENTS = (-2, -1, -0.5, 0, 0.5, 1, 2, 3, 4)  # x * x is far quicker than pow
+_SPECIAL, _KINDS, _NUMBERS = {*_PICKING, arithmetic.power}, {Gradients, NewLeaf}, (int, float)
+_SHARES_MEMORY = "it edits a tensor that shares memory with another"
+_HAS_A_GRAPH = "a tensor from outside has a hook, or a graph of its own"
 _ndarray, _ref = np.ndarray, weakref.ref
 
 
@@ -45,12 +48,11 @@ class Tree:
 class Recorder:
     """One call. While it is `mode.tracer`, the core hands it every operation."""
 
-    why_eager: str | None = None
-    levels_begun = 0
-
     def __init__(self, tree: Tree, rehearsal: bool = False) -> None:
         self.mode, self.tree, self.position = this_thread.mode, tree, tree.root
         self.rehearsal = rehearsal  # only to print the step: nothing may be carried out
+        self.why_eager: str | None = None
+        self.levels_begun = 0
         self.values: list[Any] = []  # the arrays and numbers from outside,
         self.nodes: list[Node | None] = []  # and the node of each
         self.known: dict[int, int] = {}  # by the id of a node or else an array: its place there
@@ -80,79 +82,68 @@ class Recorder:
 
     # Noting operations
 
-    def apply(self, kernel: Kernel, operands: list[Any], options: dict[str, Any]) -> Any:
-        if kernel in _PICKING and all(type(x) is _ndarray for x in operands):
-            return self._run_now(kernel, operands, options)  # a batch is picked out of the data
-        is_ours = kernel in BUILT_IN or kernel in CROSSINGS
-        key: list[Any] = [kernel if is_ours else getattr(kernel, "__code__", type(kernel))]
+    def apply(self, kernel: Any, operands: list[Any], options: dict[str, Any]) -> Any:
+        """Go one step along the tree. In place of a kernel there may be a kind of Operation."""
+        values, nodes, known = self.values, self.nodes, self.known
+        is_ours, name = True, kernel
+        if kernel in _SPECIAL or kernel not in BUILT_IN:
+            if kernel in _PICKING and all(type(x) is _ndarray for x in operands):
+                return self._run_now(kernel, operands, options)  # a batch is picked out of data
+            if kernel is arithmetic.power and operands[1] in _FIXED_EXPONENTS:
+                operands = [operands[0], _Fixed((operands[1], type(operands[1])))]
+            is_ours = kernel in BUILT_IN or kernel in CROSSINGS or kernel in _KINDS
+            name = kernel if is_ours else getattr(kernel, "__code__", type(kernel))
         if options and is_ours:
-            key.append(repr(options) if "key" in options else tuple(options.items()))
-        if kernel is arithmetic.power and operands[1] in _FIXED_EXPONENTS:
-            operands = [operands[0], _Fixed((operands[1], type(operands[1])))]
-        operation = self._note(KernelCall, key, operands, options, kernel, is_ours)
-        if operation is None:
-            operands = [x[0] if type(x) is _Fixed else x for x in operands]
+            name = name, repr(options) if "key" in options else tuple(options.items())
+        key, careful = [name, self.mode.grad_enabled], self.written or lent
+        for x in operands:
+            array = x.value if type(x) is Node else x
+            if type(array) is not _ndarray:
+                if type(array) is Slot or array is None or type(array) is _Fixed:
+                    key.append(array)
+                elif isinstance(array, _NUMBERS):
+                    key.append(type(array))
+                    values.append(array)
+                    nodes.append(None)
+                else:
+                    return self._run_now(kernel, operands, options, "an operand is not plain")
+                continue
+            if careful:
+                if id(owner(array)) in self.written:
+                    return self._run_now(kernel, operands, options, _SHARES_MEMORY)
+                if is_lent(array) and not self.rehearsal:  # NumPy may write to it at any time
+                    array = array.copy()
+            place = known.get(id(x))
+            if place is not None and values[place] is array:
+                key.append(place)
+                continue
+            node = x if type(x) is Node else None
+            if node and (node.kernel or node.hooks):
+                return self._run_now(kernel, operands, options, _HAS_A_GRAPH)
+            known[id(x)] = len(values)
+            key.append((array.shape, array.strides, array.dtype, node and place, node is None))
+            values.append(array)
+            nodes.append(node)
+
+        operation = self.position.next.get(whole := tuple(key))
+        if operation is None or not is_ours:
+            operation = self._trace(kernel, whole, options, is_ours)
+        if operation is None or operation.at_once:
             return self._run_now(kernel, operands, options)
+        self.position = operation
+        if kernel in _KINDS:
+            return operation.results
         slot = operation.results[0]
         tensor = wrap(slot, slot.stand_in)
         self.made.append(_ref(tensor))
         return tensor
 
-    def _note(
-        self,
-        kind: type[Operation],
-        key: list[Any],
-        operands: Sequence[Any],
-        options: dict[str, Any],
-        kernel: Kernel | None = None,
-        is_ours: bool = True,
-    ) -> Operation | None:
-        """Go one step along the tree, or give None if the call must be carried out now."""
-        values, nodes, known = self.values, self.nodes, self.known
-        start = len(key)
-        for x in operands:
-            node, array = (x, x.value) if type(x) is Node else (None, x)
-            if type(array) is Slot or array is None or type(array) is _Fixed:
-                key.append(array)
-                continue
-            if type(array) is _ndarray:
-                place = known.get(id(x))
-                if self.written or (lent and is_lent(array)):
-                    if id(owner(array)) in self.written:
-                        return self._give_up("it edits a tensor that shares memory with another")
-                    if is_lent(array) and not self.rehearsal:  # NumPy may write to it
-                        array = array.copy()
-                if place is not None and values[place] is array:
-                    key.append(place)
-                    continue
-                if node is not None and (node.kernel is not None or node.hooks):
-                    return self._give_up("a tensor from outside has a hook, or a graph of its own")
-                known[id(x)] = len(values)
-                key.append((array.shape, array.strides, array.dtype, node and (place,)))
-            elif isinstance(array, int | float):
-                key.append(type(array))
-            else:
-                return self._give_up("an operand is no plain tensor or number")
-            values.append(array)
-            nodes.append(node)
-        key.append(self.mode.grad_enabled)
-
-        operation = self.position.next.get(whole := tuple(key))
-        if operation is None or not is_ours:
-            operation = self._trace(kind, whole, key[start:-1], options, kernel, is_ours)
-        if operation is None or operation.at_once:
-            return self._give_up(None)
-        self.position = operation
-        return operation
-
-    def _trace(
-        self, kind: Any, key: Any, parts: list[Any], options: Any, kernel: Any, is_ours: bool
-    ) -> Operation | None:
+    def _trace(self, kernel: Any, key: Any, options: Any, is_ours: bool) -> Operation | None:
         """Trace an operation that has not come at this point before, or a user's own kernel."""
         tape, inputs, before = self.tree.tape, [*self.position.inputs], self.position.next.get(key)
-        operation: Operation = kind(self.position, inputs)
-        operation.kernel, operation.options = kernel, options
-        for part in parts:
+        operation: Operation = (kernel if kernel in _KINDS else KernelCall)(self.position, inputs)
+        operation.kernel, operation.options = None if kernel in _KINDS else kernel, options
+        for part in key[2:]:
             if type(part) in (tuple, type):
                 inputs.append(part := self._new_input(inputs))
             elif type(part) in (int, _Fixed):
@@ -173,7 +164,8 @@ class Recorder:
                     return before
                 operation.changes = before is not None
         except Exception as error:  # if the user is at fault, the eager run will say so properly
-            return self._give_up(str(error) if isinstance(error, Untraceable) else f"of {error!r}")
+            self.refuse(str(error) if isinstance(error, Untraceable) else f"of {error!r}")
+            return None
         self.position.next[key] = operation
         self.tree.size += 1
         return operation
@@ -189,19 +181,17 @@ class Recorder:
         slot.stand_in_for(None, (), None)
         return slot
 
-    def _give_up(self, why: str | None) -> Operation | None:
-        """Forget the inputs of an operation that is not noted after all."""
+    def _run_now(self, kernel: Any, operands: list[Any], options: Any, why: str = "") -> Any:
+        """Carry out a call that is not noted after all; with a reason, and everything before it."""
         count = len(self.position.inputs)
         if len(self.values) > count:
             self.known = {key: place for key, place in self.known.items() if place < count}
             del self.values[count:], self.nodes[count:]
-        if why is not None:
-            self.refuse(why)
-        return None
-
-    def _run_now(self, kernel: Kernel, operands: list[Any], options: dict[str, Any]) -> Any:
-        if self.written and any(id(owner(x)) in self.written for x in operands):
-            self.refuse("it edits a tensor that shares memory with another")
+        if why or (self.written and any(id(owner(x)) in self.written for x in operands)):
+            self.refuse(why or _SHARES_MEMORY)
+        if kernel in _KINDS:
+            return None
+        operands = [x[0] if type(x) is _Fixed else x for x in operands]
         if self.why_eager is not None:
             slots = [x.value if type(x) is Node else x for x in operands]
             real = [self.done[x]._operand() if type(x) is Slot else None for x in slots]
@@ -225,18 +215,17 @@ class Recorder:
     def gradients(self, starts: Sequence[Any], inputs: Sequence[Any], create_graph: bool) -> Any:
         given = [*[x for pair in starts for x in pair], *inputs]
         operands = [None if x is None else x._operand() for x in given]
-        options = {"outputs": len(starts), "create_graph": create_graph}
-        key = [Gradients, len(starts), create_graph, self.mode.levels]
-        operation = self._note(Gradients, key, operands, options)
-        return operation and [slot and self._tensor_for(slot) for slot in operation.results]
+        options = {"outputs": len(starts), "create_graph": create_graph, "in": self.mode.levels}
+        slots = self.apply(Gradients, operands, options)
+        return slots and [slot and self._tensor_for(slot) for slot in slots]
 
     def requires_grad(self, tensor: Any, wanted: bool) -> bool:
         if not is_waiting(tensor):
             return False
         if not wanted or self.is_written(tensor):
             self.refuse("it switches requires_grad of a tensor that it has computed")
-        elif operation := self._note(NewLeaf, [NewLeaf], [tensor._array], {}):
-            (slot,) = operation.results
+        elif slots := self.apply(NewLeaf, [tensor._array], {}):
+            (slot,) = slots
             tensor._array, tensor._node, tensor._base = slot, slot.stand_in, None
         return self.why_eager is None
 
