@@ -58,12 +58,14 @@ class Plan:
             for array in arrays
         ]
         layout = [x.flags.c_contiguous for x in self.arrays]
-        self.layout = (*self.wanted, *self.updates, *layout)
+        self.layout = repr((self.wanted, self.updates, layout))  # text is hashed only once
         self._shown: tuple[object, list[Tensor]] = None, []
 
     def _roles_of(self, owners: list[Any], optimizer: Optimizer) -> list[Any]:
         members = self._member_ids
-        roles: list[Any] = [id(x) if id(x) in members else x is None for x in owners]
+        roles: list[Any] = [*map(id, owners)]
+        if not members.issuperset(roles):  # any other leaf may be a new one on each call
+            roles = [id(x) if id(x) in members else x is None for x in owners]
         for group in optimizer.param_groups:
             roles.append([*map(id, group["params"])])
         return roles

@@ -159,7 +159,7 @@ class CompiledStep:
         owners = owners_of(recorder.nodes, path.leaves)
         if path.plan is None or not path.plan.fits(owners, optimizer):
             path.plan = Plan(owners, optimizer, optimizer.packs if has_formula(optimizer) else None)
-        plan, kept = path.plan, [x for x in recorder.waiting() if x is not loss]
+        plan, kept = path.plan, recorder.waiting(loss)
         written = recorder.written.values()
         if kept:  # loss_fn has put them somewhere, such as in a list, so they need values too
             if not all(_may_keep(x._array) for x in kept):
@@ -170,8 +170,9 @@ class CompiledStep:
         settings, numbers, fixed = plan.settings(optimizer)
         if clips := self.clip_norm is not None and bool(plan.packs):
             numbers.append(float(self.clip_norm or 0))
-        key = (path, plan.layout, fixed, clips, *[x._array for x in kept])
-        targets = []
+        key, targets = (path, plan.layout, fixed, clips), []
+        for x in kept:
+            key += (x._array,)
         for _, array, slot in written:
             key += ((slot, array.strides),)
             targets.append(array)

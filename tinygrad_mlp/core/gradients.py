@@ -76,7 +76,8 @@ def _differentiate(
     """Run the engine. Each tensor that comes back has memory of its own."""
     seeds: dict[Node, Any] = {}
     for output, gradient in starts:
-        node, gradient = _required(output, "differentiate"), _checked(output, gradient)
+        node = _required(output, "differentiate")
+        gradient = _checked(output, gradient) if node.shape or gradient is not None else None
         if gradient is not None:
             seed = to_engine(gradient, create_graph)
         else:

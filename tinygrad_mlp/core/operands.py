@@ -51,7 +51,7 @@ def packed(x: T) -> T:
 
 def is_waiting(x: Tracked) -> bool:
     """Whether x is a result inside a compiled step, and so has no values yet."""
-    return not isinstance(x._array, np.ndarray | Box)
+    return not isinstance(x._array, (np.ndarray, Box))
 
 
 def levels_in(x: Tracked) -> frozenset[Level]:

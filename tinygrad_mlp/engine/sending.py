@@ -35,9 +35,9 @@ def backward(
     """
     order = ancestors(seeds, 0 if wanted is None else min(node.time for node in wanted))
     sender = _Sender(order, wanted, retain_graph, create_graph)
-    for node, seed in seeds.items():
+    for node in seeds:
         if node.levels:
-            seeds = {**seeds, node: sender.start(node, seed)}
+            seeds = {**seeds, node: sender.start(node, seeds[node])}
     results = walk(order, seeds, sender.send)
     for leaf, grad in results.items():
         if leaf.hooks or leaf.levels or type(grad) is Patches:

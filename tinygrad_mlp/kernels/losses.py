@@ -19,10 +19,9 @@ def cross_entropy(logits: Array, labels: Array) -> Result:
     n, classes = logits.shape
     one_hot = labels[:, None] == np.arange(classes)
     z = logits - logits.max(axis=1, keepdims=True)  # changes nothing, but exp cannot overflow
-    exps = np.exp(z)
-    sums = exps.sum(axis=1, keepdims=True)
-    p = exps / sums
-    y = (np.log(sums).sum() - masked(z, one_hot).sum()) / n
+    log_p = z - np.log(np.exp(z).sum(axis=1, keepdims=True))
+    p = np.exp(log_p)
+    y = -masked(log_p, one_hot).sum() / n
     return y, (lambda g: (p - one_hot) * (g / n),)
 
 

@@ -263,9 +263,7 @@ class Recorder:
         else:
             simple = target._node is None or (records and target._node.kernel is not None)
             simple = simple and array.memory is array
-            simple = simple and not any(
-                x._array.memory is array for x in self.waiting() if x is not target
-            )
+            simple = simple and not any(x._array.memory is array for x in self.waiting(target))
         if simple and target._base is None:
             result = compute()
             slot = result._array
@@ -293,9 +291,13 @@ class Recorder:
 
     # Ending a call
 
-    def waiting(self) -> list[Any]:
+    def waiting(self, other_than: Any = None) -> list[Any]:
         """The tensors without values that something still holds."""
-        return [x for ref in self.made if (x := ref()) is not None and type(x._array) is Slot]
+        return [
+            x
+            for ref in self.made
+            if (x := ref()) is not None and x is not other_than and type(x._array) is Slot
+        ]
 
     def abandon(self) -> None:
         """No step will run. Give values to whatever was kept, but write into nothing."""

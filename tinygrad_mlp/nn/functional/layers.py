@@ -26,25 +26,26 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         require_tensor(input, "linear")
         require_tensor(weight, "The weight of linear")
         raise
-    if x.dtype is not w.dtype:
+    shape, dtype = x.shape, w.dtype
+    if x.dtype is not dtype:
         require_same_dtype("linear", input, weight)
-    if x.ndim == 0 or w.ndim == 0 or x.shape[-1] != w.shape[-1]:
+    if not shape or not w.ndim or shape[-1] != w.shape[-1]:
         raise ShapeError(
-            f"linear got an input of shape {x.shape}, but its weight of shape {w.shape} needs the "
+            f"linear got an input of shape {shape}, but its weight of shape {w.shape} needs the "
             "last lengths to be equal. Does in_features match the layer before, and are images "
             "flattened?"
         )
     if w.ndim != 2 or (bias is not None and bias._array.ndim != 1):
         product = input @ weight.t()
         return product if bias is None else product + bias
-    if x.ndim != 2:
-        rows = input.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-        return linear(rows, weight, bias).reshape(*x.shape[:-1], len(w))
+    if len(shape) != 2:
+        rows = input.reshape(math.prod(shape[:-1]), shape[-1])
+        return linear(rows, weight, bias).reshape(*shape[:-1], w.shape[0])
     if bias is None:
         return apply(linalg.linear, input, weight)
-    if bias._array.dtype is not w.dtype:
+    if bias._array.dtype is not dtype:
         require_same_dtype("linear", weight, bias)
-    if x.shape[0] > LONG_BATCH:
+    if shape[0] > LONG_BATCH:
         return apply(linalg.linear, input, weight) + bias
     return apply(linalg.linear, input, weight, bias)
 

@@ -24,7 +24,7 @@ from ...kernels.registry import Array, Kernel, Shape
 from .activations import logsigmoid
 
 FLAT_BELOW = 1e-12  # a probability from which binary cross-entropy's gradient is lost
-_REARRANGING = (shapes.reshape, shapes.transpose, indexing.select, elementwise.copy)
+_REARRANGING = {shapes.reshape, shapes.transpose, indexing.select, elementwise.copy}
 
 
 def _check(name: str, input: Tensor, target: Tensor, reduction: str) -> None:
@@ -67,7 +67,7 @@ def _class_rows(name: str, input: Tensor, target: Tensor) -> tuple[Tensor, Tenso
             f"{name} needs integer class labels, but got {target.dtype} of shape {given}. Convert "
             "them with `.long()`."
         )
-    if len(shape) == 2 and given == shape[:1]:
+    if len(shape) == 2 and given == (shape[0],):
         return input, target
     if len(shape) == 1 and given in ((), (1,)):
         return input.unsqueeze(0), target.reshape(1)
@@ -93,7 +93,7 @@ def _check_classes(name: str, input: Tensor, weight: Tensor | None) -> int:
         require_tensor(weight, f"The weight of {name}")
         if weight.shape != (classes,):
             raise ShapeError(f"{name} needs {classes} class weights, not {tuple(weight.shape)}.")
-    return int(classes)
+    return classes
 
 
 def _smoothed(rows: Array, labels: Array, smoothing: float) -> Array:
