@@ -14,7 +14,7 @@ from . import dims, dtypes, from_data
 from .devices import check_device
 from .dims import Sizes
 from .methods import sampling
-from .operands import as_operand, cast, constant, require_tensor, within
+from .operands import as_operand, cast, constant, is_waiting, levels_in, require_tensor, within
 from .out import deliver
 from .random import Generator, default_generator, drawn
 from .tensor import Tensor, wrap
@@ -133,7 +133,14 @@ def zeros_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
 
 def ones_like(input: Tensor, **options: Unpack[Options]) -> Tensor:
     """Ones in the shape and dtype of the input."""
+    require_tensor(input, "ones_like")
+    if is_waiting(input) and not options and not levels_in(input):
+        return constant(_ones, input)  # as a constant, two derivatives from it can share their work
     return full_like(input, 1, **options)
+
+
+def _ones(like: Array) -> Array:
+    return np.ones(like.shape, like.dtype)
 
 
 def full_like(input: Tensor, fill_value: Any, **options: Unpack[Options]) -> Tensor:

@@ -56,6 +56,8 @@ def template(value: Value) -> str | None:
     primitive = value.primitive
     if primitive is np.power and value.operands[1] in (1, 2, 3, 4):
         return " * ".join(["{0}"] * int(value.operands[1]))
+    if primitive is np.matmul and value.sources[0].shape[-1] == 1:  # an outer product
+        return "{0} * {1}"
     if primitive in _FLOATS_ONLY and _working_dtype(value).kind == "f":
         return _FLOATS_ONLY[primitive]
     return _ANY_DTYPE.get(primitive)

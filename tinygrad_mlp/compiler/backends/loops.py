@@ -198,6 +198,7 @@ class Loops:
         kept = np.zeros([1 if i in axes else n for i, n in enumerate(x.shape)], np.int8)
         if (
             kind != wide
+            and value.size > 1
             and math.prod([x.shape[a] for a in axes if a < len(x.shape) - 1]) > LONG_SUM
         ):
             out, kind = (

@@ -13,6 +13,7 @@ from ..program import Program, Value
 from .formulas import template
 
 ALIGNMENT = 64
+MOST_JOINED = 4  # arrays that one loop fills
 
 
 @dataclass(eq=False)
@@ -43,6 +44,8 @@ class Schedule:
         needs: defaultdict[Value, set[Job | None]] = defaultdict(set)  # None: it must be stored
         for value in self.program.lasting():
             needs[value].add(None)
+        # For a value: the loops that read it through a view, or broadcast it.
+        askew: defaultdict[Value, set[Job]] = defaultdict(set)
         jobs: list[Job] = []
         for block in reversed(self.program.blocks):
             if block.writes:
@@ -57,12 +60,18 @@ class Schedule:
                 if looped and len(needs[value]) == 1 and None not in needs[value]:
                     (home,) = needs[value]  # its only user's loop computes it on the way
                 elif value.view is None and value.primitive is not None:
-                    jobs.append(Job({value: value}))
+                    if not (looped and jobs and _can_join(value, jobs[-1], askew[value])):
+                        jobs.append(Job())
+                    jobs[-1].fills[value] = value
                     self.stored.add(value)
                     home = jobs[-1] if looped or is_reduction(value) else None
                 for source in value.sources:
                     in_step = is_reduction(value) or source.shape == value.shape
                     needs[source].add(home if in_step else None)
+                    if value.view is not None:
+                        askew[source] |= askew[value] | {job for job in needs[value] if job}
+                    elif home is not None and not in_step:
+                        askew[source].add(home)
         return jobs[::-1]
 
     def _reads(self, job: Job) -> list[Value]:
@@ -110,6 +119,12 @@ class Schedule:
             for value in spent:
                 free[_room(value)].append(offsets[value])
         return offsets, size
+
+
+def _can_join(value: Value, job: Job, askew: set[Job]) -> bool:
+    """Whether the loop that comes next can compute this value as well, saving a pass."""
+    alike = all(x is y and x.shape == value.shape and template(x) for x, y in job.fills.items())
+    return 0 < len(job.fills) < MOST_JOINED and alike and job not in askew
 
 
 def _can_overwrite(target: Value, old: Value, reads: list[Value]) -> bool:

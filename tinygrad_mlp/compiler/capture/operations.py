@@ -57,8 +57,8 @@ class Slot:
     def flags(self) -> Any:
         return innermost(self.traced).flags
 
-    def __getattr__(self, name: str) -> NoReturn:
-        raise (AttributeError if name == "rank" else RuntimeError)(
+    def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise RuntimeError(
             "A tensor made inside a compiled step has no values until the step ends. Read it after "
             "the step, and use it only in the thread that called the step."
         )
