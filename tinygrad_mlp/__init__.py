@@ -38,6 +38,7 @@ from .core.dtypes import (
     float32 as float32,
     float64 as float64,
     get_default_dtype as get_default_dtype,
+    iinfo as iinfo,
     int8 as int8,
     int16 as int16,
     int32 as int32,
@@ -74,7 +75,8 @@ from .func import vmap as vmap
 
 __version__ = "0.1.0"
 
-float, double, long, int = float32, float64, int64, int32
+half, float, double = float16, float32, float64
+short, int, long = int16, int32, int64
 
 # These bring in other libraries, so they load when first used.
 _LAZY_MODULES = (

@@ -54,6 +54,30 @@ T.scatter_add(x, 1, i, y[:, 1:]), x.scatter_add(0, i % 3, y[:, 1:]), v.scatter_a
 T.bucketize(x, v.sort().values), T.bucketize(ties, ties[0].sort().values, right=True)
 T.searchsorted(ties.sort().values, ties), T.searchsorted(ties.sort().values, ties, side="right")
 T.searchsorted(v, x, sorter=v.argsort(), out_int32=True), T.searchsorted(v.sort().values, 0.1)
+T.hypot(x, v), T.cross(x, y), x.T.cross(y.T[:1], dim=-1), *T.mode(ties), *ties.mode(0, True)
+*x.tensor_split(3, 1), *T.tensor_split(x, [1, 1, 9]), c.unfold(1, 2, 1), tall.unfold(0, 4, 3)
+T.index_add(x, 1, i[0], y[:, 1:]), x.index_fill(1, i[0], 2), x.clone().fill_diagonal_(3)
+T.tensordot(c, x), T.tensordot(c, x, ([1], [0])), T.tensordot(v, v, 0), T.isin(ties, ties[0, :2])
+*T.var_mean(x), *T.std_mean(x, 1, keepdim=True), *T.var_mean(c, dim=(0, 2), correction=0)
+T.atleast_1d(s), T.atleast_2d(v), T.column_stack([v, x.T]), T.cartesian_prod(v, x[0])
+(x * 1).abs_().log_().neg_().sin_().square_(), (x * 1).lerp_(end=y, weight=0.3).tril_(1)
+(x * 1).addcmul_(y, v, value=2).clamp_min_(0).cumsum_(1), (x * 1).scatter_add_(1, i, y[:, 1:])
+F.celu(x), nn.CELU(0.5)(zeros), F.celu(x, -2), nn.SELU()(x), F.selu(zeros), nn.Mish()(x * 15)
+nn.Hardtanh(-2, 2)(zeros), F.hardtanh(x), nn.ReLU6()(zeros * 2), nn.Softsign()(zeros)
+nn.Hardswish()(x * 3), nn.LogSigmoid()(x), nn.GLU()(x), F.glu(c, 0)
+nn.CELU(inplace=True)(x * 1), F.selu(x * 1, True), F.relu6(x * 5, True), F.hardtanh(x * 1, 0, 1, 1)
+F.normalize(x), F.normalize(c, 1, 0), F.normalize(x, eps=2), F.normalize(c, dim=(1, 2))
+F.rms_norm(x, (4,), v), F.rms_norm(c, [3, 4], x, 0.1), nn.RMSNorm(4, 0.1, False)(x)
+F.cosine_similarity(x, y), nn.CosineSimilarity(-1)(c, v), F.cosine_similarity(x, y[:, :1], eps=2)
+F.pairwise_distance(x, v), F.pairwise_distance(x, y, 1, 0.1, True)
+F.pad(x, (1, 2)), F.pad(c, (0, 1, 2, 0), value=1.5), F.pad(x, [-1, 2, 1, -2]), F.pad(v, ())
+F.pad(x, (2, 1), "reflect"), F.pad(c, (1, 2), "replicate"), F.pad(c, (3, 1), "circular")
+F.kl_div(x, p), nn.KLDivLoss(reduction="batchmean")(x, p), F.kl_div(x, p, reduction="none")
+nn.KLDivLoss(reduction="sum", log_target=True)(x, y), F.kl_div(x, p.detach() * m, reduction="sum")
+F.gaussian_nll_loss(x, y, p), nn.GaussianNLLLoss(full=True, eps=0.5)(x, y, p[:, 0])
+F.gaussian_nll_loss(x, y, 2.0, reduction="none"), F.gaussian_nll_loss(x, y, p[:, :1])
+F.triplet_margin_loss(x, y, p), nn.TripletMarginLoss(2, 1, swap=True, reduction="none")(x, y, p)
+nn.utils.parameters_to_vector([x, s, y])
 """)
 
 # PyTorch's second derivative of these is missing or has few digits, or they hold NaN.
@@ -61,13 +85,18 @@ FIRST_ORDER = _lines("""
 T.cdist(x, y), T.cdist(c, x, 1), T.cdist(x, y, INF), T.cdist(x, y, 3), T.cdist(x, x)
 T.cdist(tall, x), T.cdist(c, tall), T.cdist(tall, x, compute_mode="donot_use_mm_for_euclid_dist")
 T.lgamma(p), T.lgamma(-p), T.digamma(p + 1)
+nn.Hardsigmoid()(x * 3), F.hardswish(zeros), F.hardswish(-zeros), F.hardsigmoid(zeros)
+F.normalize(x * 0), F.cosine_similarity(x * 0, y), F.mish(x * 1, True)
 holes.median(), *holes.median(1)
 wild.nan_to_num(), wild.nan_to_num(1, 2, 3)
 """)
 
-# The shape of the result depends on values.
+# These draw numbers, or give a shape that depends on values, or change one in place.
 EAGER = _lines("""
 T.masked_select(x, m), x.masked_select(m[0]), v.masked_select(m), s.masked_select(s > 0)
+F.gumbel_softmax(x), F.gumbel_softmax(x, 0.5, True, dim=0)
+(a := x * 2).unsqueeze_(0), a.transpose_(0, 2).squeeze_(), a.t_() * a
+(a := x * 2)[1:].t_().mul_(3), (row := a[0]), a.t_().mul_(y.T), row * 1
 """)
 
 VALUES = _lines("""
@@ -92,6 +121,25 @@ T.add(x, y, out=p) is p, p, T.matmul(x, y.T, out=T.empty(0)), T.exp(x, out=x), T
 T.sum(x, 0, out=v), T.mul(x, 2, out=y.double()), T.gt(x, 0, out=m), T.add(v, 1, out=y[1]), y
 T.max(x, 0, out=(v, T.zeros(4).long())).indices, v, T.bucketize(x, v.sort()[0], out=n.long())
 T.zeros(3, 4, out=n), n, T.randn(4, out=v.double()), T.arange(4, out=v), T.eye(2, out=T.empty(0))
+T.range(1, 4), T.range(0, 1, 0.3), T.range(5, 1, -2, dtype=T.long), T.logspace(-2, 2, 5)
+T.logspace(0, 3, 4, 2, dtype=T.double), T.tril_indices(3, 4), T.triu_indices(4, 3, 1)
+T.randint_like(x, 5), T.randint_like(n, -3, 3), T.randint_like(x, high=9, dtype=T.long)
+x.new_full((2,), 3), n.new_full([1, 2], 2.5), x.new_empty(2, 3).shape, n.new([1, 2]), x.new(2).shape
+x.new_zeros(2, device="cpu", requires_grad=True).requires_grad, x.new_ones(size=(2,), dtype=T.int)
+x.half(), x.to(T.half), x.short(), T.ByteTensor([1, 2]), T.iinfo(T.short).max, x.element_size()
+x.stride(), x.T.stride(0), x[1].data_ptr() - x.data_ptr(), x.resize_(2, 6), x, T.argwhere(m)
+x.exponential_(2), y.random_(5), n.random_(-2, 9), T.rand(2), T.histc(p, 4), T.histc(p, 3, 0, 2)
+T.isin(n, T.tensor([2.0, 9.0]), invert=True), T.isin(n, 3), T.isin(x, empty), T.isin(wild, wild)
+x.gt_(0), y.floor_().fmod_(2), p.clip_(max=0.5).reciprocal_(), m.logical_not_(), wild.nan_to_num_()
+T.absolute(n), T.negative(x), T.true_divide(n, 2), T.arctan2(x, y), T.moveaxis(c, 0, 2), *n.mode()
+[f(wild[3:]) for f in (F.celu, F.selu, F.mish, F.softsign, F.hardswish)], F.relu6(wild), F.relu6(n)
+F.pad(n, (1, 0), value=2), F.pad(m, (0, 1)), F.pad(empty, (1, 1, 1, 0)), F.hardtanh(wild)
+nn.init.orthogonal_(x), nn.init.orthogonal_(tall, 2), nn.init.orthogonal_(c), nn.init.eye_(y)
+nn.init.trunc_normal_(tall), nn.init.trunc_normal_(x, 1, 2, 0, 3), nn.init.trunc_normal_(empty)
+nn.init.trunc_normal_(tall, 0, 1, 1.5, 2), nn.init.trunc_normal_(x, std=0.02), T.rand(1)
+[repr(f()) for f in (nn.CELU, nn.SELU, nn.Mish, nn.GLU, nn.Hardtanh, nn.Softsign, nn.KLDivLoss)]
+repr(nn.RMSNorm(3)), nn.RMSNorm((2, 3)).state_dict(), nn.RMSNorm(4)(x * 1e-4), repr(nn.Mish(True))
+list(d := nn.ParameterDict({"b": x, "a": v})), repr(d), d.state_dict(), "a" in d, d.pop("a"), len(d)
 """)
 
 REFUSED = _lines("""
@@ -134,6 +182,21 @@ T.add(x, 1, out=T.zeros(3, 4))
 T.add(x.detach(), 1, out=y)
 T.add(x.detach(), 1, out=n)
 x.sum(out=s)
+x.unsqueeze_(0)
+x.abs_()
+x.cross(y, 1)
+x.unfold(1, 5, 1)
+F.glu(x, 0)
+F.pad(x, (1, 2, 3))
+F.pad(x, (-3, -3))
+F.pad(x, (1, 1), "reflect", 2)
+F.celu(x, 0)
+F.hardtanh(x, 1, -1)
+F.rms_norm(x, (3,))
+F.gaussian_nll_loss(x, y, -p)
+F.gaussian_nll_loss(x, y, p[0])
+nn.init.orthogonal_(v)
+nn.init.eye_(c)
 """)
 
 IN_KERNELS = _lines("""

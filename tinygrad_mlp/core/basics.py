@@ -123,6 +123,19 @@ class Basics(Viewing):
         """Whether the elements lie row by row in memory."""
         return py.bool(innermost(self._array).flags.c_contiguous)
 
+    def element_size(self) -> py.int:
+        """The bytes that one element takes."""
+        return py.int(self._array.dtype.itemsize)
+
+    def stride(self, dim: py.int | None = None) -> Any:
+        """How many elements apart in memory the neighbours along each dimension, or one, lie."""
+        steps = tuple([step // self.element_size() for step in self._values().strides])
+        return steps if dim is None else steps[dims.axis(dim, self.ndim)]
+
+    def data_ptr(self) -> py.int:
+        """The address of the first element, which shows whether two tensors share memory."""
+        return self._values().ctypes.data
+
     nelement, ndimension = numel, dim
 
     def detach(self) -> Self:
@@ -257,6 +270,10 @@ class Basics(Viewing):
         """This tensor as int32."""
         return cast(self, dtypes.int32.numpy)
 
+    def short(self) -> Self:
+        """This tensor as int16."""
+        return cast(self, dtypes.int16.numpy)
+
     def byte(self) -> Self:
         """This tensor as uint8."""
         return cast(self, dtypes.uint8.numpy)
@@ -272,18 +289,6 @@ class Basics(Viewing):
     def cuda(self, *arguments: Any, **options: Any) -> Self:
         """Refused: there is no GPU."""
         return self.to("cuda")
-
-    def new_zeros(self, *size: dims.Sizes, dtype: Any = None) -> Self:
-        """Zeros of the given size, in this tensor's dtype."""
-        return self._wrap(np.zeros(dims.shape(size), dtypes.to_numpy(dtype, self._array.dtype)))
-
-    def new_ones(self, *size: dims.Sizes, dtype: Any = None) -> Self:
-        """Ones of the given size, in this tensor's dtype."""
-        return self._wrap(np.ones(dims.shape(size), dtypes.to_numpy(dtype, self._array.dtype)))
-
-    def new_tensor(self, data: Any, dtype: Any = None) -> Self:
-        """A copy of the data, in this tensor's dtype."""
-        return self._wrap(from_data.from_data(data, dtype or self.dtype))
 
 
 _CPU = devices.device()

@@ -1,5 +1,6 @@
 """Functions that make new tensors: from data, filled with a value, or at random."""
 
+import builtins
 import math
 from collections.abc import Sequence
 from typing import Any, TypedDict, Unpack
@@ -105,6 +106,7 @@ FloatTensor = _TypedTensor("FloatTensor", (), {"dtype": dtypes.float32})
 DoubleTensor = _TypedTensor("DoubleTensor", (), {"dtype": dtypes.float64})
 LongTensor = _TypedTensor("LongTensor", (), {"dtype": dtypes.int64})
 IntTensor = _TypedTensor("IntTensor", (), {"dtype": dtypes.int32})
+ByteTensor = _TypedTensor("ByteTensor", (), {"dtype": dtypes.uint8})
 BoolTensor = _TypedTensor("BoolTensor", (), {"dtype": dtypes.bool})
 
 
@@ -182,6 +184,33 @@ def linspace(start: Any, end: Any, steps: int, **options: Unpack[Options]) -> Te
     """Evenly spaced values from start to end, both included."""
     values = np.linspace(_number(start), _number(end), steps)
     return _finish(values.astype(_dtype(options)), options)
+
+
+def logspace(
+    start: Any, end: Any, steps: int, base: float = 10.0, **options: Unpack[Options]
+) -> Tensor:
+    """base to the power of linspace(start, end, steps)."""
+    values = np.logspace(_number(start), _number(end), steps, base=base)
+    return _finish(values.astype(_dtype(options)), options)
+
+
+def range(start: Any, end: Any, step: Any = 1, **options: Unpack[Options]) -> Tensor:
+    """The older form of arange, which includes the end and gives floats."""
+    start, end, step = map(_number, (start, end, step))
+    if step == 0 or (end - start) / step < 0:
+        raise RuntimeError(f"range cannot get from {start} to {end} in steps of {step}.")
+    values = start + step * np.arange(int((end - start) / step + 1), dtype=np.int64)
+    return _finish(values.astype(_dtype(options)), options)
+
+
+def tril_indices(row: int, col: int, offset: int = 0, **options: Unpack[Options]) -> Tensor:
+    """The rows and the columns of the elements that tril keeps."""
+    return _finish(np.array(np.tril_indices(row, offset, col), np.int64), options)
+
+
+def triu_indices(row: int, col: int, offset: int = 0, **options: Unpack[Options]) -> Tensor:
+    """The rows and the columns of the elements that triu keeps."""
+    return _finish(np.array(np.triu_indices(row, offset, col), np.int64), options)
 
 
 def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str = "ij") -> tuple[Tensor, ...]:
@@ -265,9 +294,20 @@ def randint(
         dtypes.in_range(low, dtype) and dtypes.in_range(high - 1, dtype)
     ):
         raise RuntimeError(f"randint cannot fit {low} to {high - 1} into {dtype}.")
-    integers = (generator or default_generator).integers
-    made = drawn(shape, lambda size: (integers(math.prod(size), high - low) + low).reshape(size))
-    return _finish(made, options)
+    return _finish(sampling.integers(shape, low, high, generator), options)
+
+
+def randint_like(
+    input: Tensor,
+    low: int = 0,
+    high: int | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """randint, in the shape and dtype of the input."""
+    options = _like(input, options)
+    return randint(low, high, input.shape, generator=generator, **options)
 
 
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
@@ -277,7 +317,9 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     def draw(size: Shape) -> Array:
         if len(size) == 1:
             return permutation(size[0])
-        return np.reshape([permutation(size[-1]) for _ in range(math.prod(size[:-1]))], size)
+        return np.reshape(
+            [permutation(size[-1]) for _ in builtins.range(math.prod(size[:-1]))], size
+        )
 
     return _finish(drawn(_shape((n,)), draw), options)
 
@@ -303,8 +345,9 @@ def normal(
 
 
 __all__ = [
-    "BoolTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "arange", "as_tensor",
-    "empty", "empty_like", "eye", "from_numpy", "full", "full_like", "linspace", "meshgrid",
-    "normal", "ones", "ones_like", "rand", "rand_like", "randint", "randn", "randn_like",
-    "randperm", "tensor", "zeros", "zeros_like",
+    "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "arange",
+    "as_tensor", "empty", "empty_like", "eye", "from_numpy", "full", "full_like", "linspace",
+    "logspace", "meshgrid", "normal", "ones", "ones_like", "rand", "rand_like", "randint",
+    "randint_like", "randn", "randn_like", "randperm", "range", "tensor", "tril_indices",
+    "triu_indices", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -74,6 +74,12 @@ def finfo(type: dtype | None = None) -> SimpleNamespace:
     return SimpleNamespace(**{n: float(getattr(limits, n)) for n in ("eps", "tiny", "min", "max")})
 
 
+def iinfo(type: dtype) -> SimpleNamespace:
+    """The limits of an integer dtype."""
+    limits = np.iinfo(to_numpy(type))
+    return SimpleNamespace(min=limits.min, max=limits.max, bits=limits.bits)
+
+
 def to_numpy(d: Any, otherwise: Any = None) -> np.dtype[Any]:
     """The NumPy dtype for a `dtype=` argument. None means `otherwise`, or else the default."""
     if d is None:

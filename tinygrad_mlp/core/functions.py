@@ -11,6 +11,7 @@ from ..kernels import shapes
 from ..kernels.registry import Array
 from . import dims
 from .apply import apply
+from .creation import meshgrid
 from .dims import Sizes, read_aliases
 from .errors import ShapeError
 from .operands import packed, plain_arrays, promote_all, require_tensor
@@ -202,6 +203,14 @@ trace = _free(Tensor.trace)
 dist = _free(Tensor.dist)
 cov = _free(Tensor.cov)
 corrcoef = _free(Tensor.corrcoef)
+hypot = _free(Tensor.hypot)
+cross = _free(Tensor.cross)
+mode = _free(Tensor.mode)
+histc = _free(Tensor.histc)
+tensor_split = _free(Tensor.tensor_split)
+argwhere = _free(Tensor.argwhere)
+index_add = _free(Tensor.index_add)
+index_fill = _free(Tensor.index_fill)
 
 
 def is_tensor(obj: Any) -> bool:
@@ -215,6 +224,39 @@ def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
         require_tensor(condition, "where")
         return condition.nonzero(as_tuple=True)
     return Tensor.where(input, condition, other)
+
+
+def var_mean(input: Tensor, *arguments: Any, **options: Any) -> tuple[Tensor, Tensor]:
+    """var with these arguments, and the mean over the same dims."""
+    variance = var(input, *arguments, **options)
+    dim = arguments[0] if arguments else options.get("dim", options.get("axis"))
+    return variance, input.mean(None if isinstance(dim, bool) else dim).reshape(variance.shape)
+
+
+def std_mean(input: Tensor, *arguments: Any, **options: Any) -> tuple[Tensor, Tensor]:
+    """std with these arguments, and the mean over the same dims."""
+    return std(input, *arguments, **options), var_mean(input, *arguments, **options)[1]
+
+
+def atleast_1d(input: Tensor) -> Tensor:
+    """The tensor, or a vector of one element in place of a single number."""
+    return input if numel(input) != 1 or input.ndim else input.reshape(1)
+
+
+def atleast_2d(input: Tensor) -> Tensor:
+    """The tensor, or a row in place of a vector or a single number."""
+    return input if atleast_1d(input).ndim > 1 else input.reshape(1, input.numel())
+
+
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join matrices side by side. A vector counts as a column."""
+    return cat([x if atleast_1d(x).ndim > 1 else x.reshape(x.numel(), 1) for x in tensors], 1)
+
+
+def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """A row for each way to take one element from each vector."""
+    grids = [grid.reshape(-1) for grid in meshgrid(*tensors)]
+    return stack(grids, 1) if len(grids) > 1 else grids[0]
 
 
 def split(tensor: Tensor, split_size_or_sections: Sizes, dim: int = 0) -> tuple[Tensor, ...]:
@@ -283,11 +325,13 @@ def vstack(tensors: Sequence[Tensor]) -> Tensor:
 
 
 concat = concatenate = cat
-multiply, divide, subtract = mul, div, sub
+multiply, divide, true_divide, subtract, negative, absolute = mul, div, div, sub, neg, abs
+arcsin, arccos, arctan, arctan2, arctanh, moveaxis = asin, acos, atan, atan2, atanh, movedim
 
 
 __all__ = [
     "abs",
+    "absolute",
     "acos",
     "acosh",
     "add",
@@ -299,19 +343,28 @@ __all__ = [
     "amax",
     "amin",
     "any",
+    "arccos",
+    "arcsin",
+    "arctan",
+    "arctan2",
+    "arctanh",
     "argmax",
     "argmin",
     "argsort",
+    "argwhere",
     "asin",
     "asinh",
     "atan",
     "atan2",
     "atanh",
+    "atleast_1d",
+    "atleast_2d",
     "baddbmm",
     "bernoulli",
     "bincount",
     "bmm",
     "broadcast_to",
+    "cartesian_prod",
     "cat",
     "ceil",
     "chunk",
@@ -320,6 +373,7 @@ __all__ = [
     "clamp_min",
     "clip",
     "clone",
+    "column_stack",
     "concat",
     "concatenate",
     "corrcoef",
@@ -327,6 +381,7 @@ __all__ = [
     "cosh",
     "count_nonzero",
     "cov",
+    "cross",
     "cumprod",
     "cumsum",
     "deg2rad",
@@ -358,8 +413,12 @@ __all__ = [
     "gather",
     "ge",
     "gt",
+    "histc",
     "histogram",
     "hstack",
+    "hypot",
+    "index_add",
+    "index_fill",
     "index_select",
     "inverse",
     "is_floating_point",
@@ -396,6 +455,8 @@ __all__ = [
     "min",
     "minimum",
     "mm",
+    "mode",
+    "moveaxis",
     "movedim",
     "mul",
     "multinomial",
@@ -407,6 +468,7 @@ __all__ = [
     "narrow",
     "ne",
     "neg",
+    "negative",
     "nonzero",
     "norm",
     "numel",
@@ -441,6 +503,7 @@ __all__ = [
     "squeeze",
     "stack",
     "std",
+    "std_mean",
     "sub",
     "subtract",
     "sum",
@@ -450,18 +513,21 @@ __all__ = [
     "take_along_dim",
     "tan",
     "tanh",
+    "tensor_split",
     "tile",
     "topk",
     "trace",
     "transpose",
     "tril",
     "triu",
+    "true_divide",
     "trunc",
     "unbind",
     "unflatten",
     "unique",
     "unsqueeze",
     "var",
+    "var_mean",
     "vstack",
     "where",
     "xlogy",

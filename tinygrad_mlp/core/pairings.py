@@ -1,6 +1,7 @@
 """Functions that set tensors against one another: einsum, distances, searches, broadcasting."""
 
 from collections.abc import Sequence
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from ..kernels.contraction import contract
 from ..kernels.products import doublings
 from ..kernels.registry import Array
-from . import dims
 from .basics import Size
+from .dims import shape as shape_of
 from .errors import ShapeError
 from .methods.rearranging import common_shape
 from .operands import constant, promote_all, require_floats, require_same_dtype, require_tensor
@@ -72,7 +73,7 @@ def searchsorted(
         raise ValueError(f"side is 'left' or 'right', and agrees with right=, but got {side!r}.")
     rows = sorted_sequence if sorter is None else sorted_sequence.gather(-1, sorter)
     rows, values = promote_all(rows, input)
-    values = values if isinstance(values, Tensor) else rows.new_tensor(values)
+    values = values if isinstance(values, Tensor) else rows._number(values)
     if rows.ndim != 1 and not (rows.ndim and rows.shape[:-1] == values.shape[:-1]):
         raise ShapeError(
             f"searchsorted needs one sorted row, or one for each row of values, but got shapes "
@@ -104,9 +105,30 @@ def bucketize(
     return searchsorted(boundaries, input, out_int32=out_int32, right=right)
 
 
+def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
+    """Sum products over a's last and b's first `dims` dimensions, or over two lists of them."""
+    pairs = (range(-dims, 0), range(dims)) if isinstance(dims, int) else dims
+    left, right = list(ascii_letters[: a.ndim]), list(ascii_letters[a.ndim : a.ndim + b.ndim])
+    for i, j in zip(*pairs, strict=True):
+        right[j] = left[i]
+    return einsum(f"{''.join(left)},{''.join(right)}", a, b)
+
+
+def isin(elements: Tensor, test_elements: Any, *, invert: bool = False) -> Tensor:
+    """For each element, whether it is among the test elements."""
+    require_tensor(elements, "isin")
+    values, tests = promote_all(elements, test_elements)
+    tests = (tests if isinstance(tests, Tensor) else values._number(tests)).reshape(-1)
+    found: Tensor = values.new_zeros(values.shape, dtype=bool)
+    if len(tests):
+        tests = tests.sort().values
+        found = tests.take(searchsorted(tests, values).clamp_max(len(tests) - 1)) == values
+    return ~found if invert else found
+
+
 def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
     """The shape that all of these broadcast to."""
-    return Size(common_shape("broadcast_shapes", *[dims.shape((shape,)) for shape in shapes]))
+    return Size(common_shape("broadcast_shapes", *[shape_of((shape,)) for shape in shapes]))
 
 
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
@@ -117,4 +139,7 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     return tuple([x if x._array.shape == shape else x.expand(shape) for x in tensors])
 
 
-__all__ = ["broadcast_shapes", "broadcast_tensors", "bucketize", "cdist", "einsum", "searchsorted"]
+__all__ = [
+    "broadcast_shapes", "broadcast_tensors", "bucketize", "cdist", "einsum", "isin", "searchsorted",
+    "tensordot",
+]  # fmt: skip

@@ -1,7 +1,7 @@
 """Modules that hold other modules."""
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from itertools import groupby
 from typing import Any, Self
 
@@ -136,42 +136,82 @@ class ParameterList(_Numbered):
         return super().extend(x if isinstance(x, Parameter) else Parameter(x) for x in items)
 
     def extra_repr(self) -> str:
-        return "\n".join(
-            f"  ({name}): Parameter containing: [{p.dtype} of size {'x'.join(map(str, p.shape))}]"
-            for name, p in self._items().items()
-        )
+        return _described(self._items(), lambda p: p.dtype)
 
 
-class ModuleDict(Module):
-    """A dict whose layers the model can see."""
+class _Named(Module):
+    """A dict whose items are attributes."""
 
-    def __init__(self, modules: Any = ()) -> None:
-        self.update(modules)
+    _kind: type = Module
 
-    def update(self, modules: Any) -> None:
-        for name, module in dict(modules).items():
-            self[name] = module
+    def _items(self) -> MutableMapping[str, Any]:
+        return self._modules if self._kind is Module else self._parameters
 
-    def __setitem__(self, name: str, module: Module) -> None:
-        self.add_module(name, module)
+    def update(self, items: Any) -> None:
+        for name, item in dict(items).items():
+            self[name] = item
+
+    def __setitem__(self, name: str, item: Any) -> None:
+        self._register(name, item, self._kind)
 
     def __getitem__(self, name: str) -> Any:
-        return self._modules[name]
+        return self._items()[name]
 
     def __delitem__(self, name: str) -> None:
-        del self._modules[name]
+        del self._items()[name]
 
     def __len__(self) -> int:
-        return len(self._modules)
+        return len(self._items())
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._modules)
+        return iter(self._items())
 
     def keys(self) -> Iterable[str]:
-        return self._modules.keys()
+        return self._items().keys()
 
-    def values(self) -> Iterable[Module]:
-        return self._modules.values()
+    def values(self) -> Iterable[Any]:
+        return self._items().values()
 
-    def items(self) -> Iterable[tuple[str, Module]]:
-        return self._modules.items()
+    def items(self) -> Iterable[tuple[str, Any]]:
+        return self._items().items()
+
+    def pop(self, key: str) -> Any:
+        return self._items().pop(key)
+
+    def clear(self) -> None:
+        self._items().clear()
+
+
+class ModuleDict(_Named):
+    """A dict whose layers the model can see."""
+
+    def __init__(self, modules: Any = None) -> None:
+        self.update(modules or ())
+
+
+class ParameterDict(_Named):
+    """A dict whose parameters the model can see. As in PyTorch, a plain dict is sorted first."""
+
+    _kind = Parameter
+
+    def __init__(self, parameters: Any = None) -> None:
+        self.update(parameters or ())
+
+    def update(self, items: Any) -> None:
+        super().update(sorted(items.items()) if type(items) is dict else items)
+
+    def __setitem__(self, name: str, item: Any) -> None:
+        super().__setitem__(name, item if isinstance(item, Parameter) else Parameter(item))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._items().get(key, default)
+
+    def extra_repr(self) -> str:
+        return _described(self._items(), Tensor.type)
+
+
+def _described(parameters: Mapping[str, Tensor], kind: Callable[[Tensor], object]) -> str:
+    return "\n".join(
+        f"  ({name}): Parameter containing: [{kind(p)} of size {'x'.join(map(str, p.shape))}]"
+        for name, p in parameters.items()
+    )

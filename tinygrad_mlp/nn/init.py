@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ..core.operands import require_tensor
 from ..core.random import Generator
 from ..core.tensor import Tensor
@@ -47,6 +49,56 @@ def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
     _data(tensor).normal_(mean, std, generator=generator)
+    return tensor
+
+
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normal, with each value drawn again until it lies between a and b."""
+    if not (a < b and std > 0):
+        raise ValueError(f"trunc_normal_ needs a < b and std > 0, but got {a}, {b} and {std}.")
+    low, high = (a - mean) / std, (b - mean) / std
+    mass = (math.erf(high / math.sqrt(2)) - math.erf(low / math.sqrt(2))) / 2
+    nearest = min(max(low, 0), high)  # to the mean, and so the likeliest value
+    values = _data(tensor).new_zeros(tensor.shape)
+    missing = values == 0
+    while missing.any():
+        draws = values.new_zeros(values.shape)
+        if mass > 0.3:
+            draws.normal_(mean, std, generator=generator)
+            rejected = (draws < a) | (draws > b)
+        else:  # few normal draws would fit, so thin out uniform ones
+            draws.uniform_(a, b, generator=generator)
+            log_odds = (nearest**2 - ((draws - mean) / std) ** 2) / 2
+            rejected = uniform_(draws.clone(), generator=generator).log() > log_odds
+        values, missing = draws.where(missing, values), missing & rejected
+    tensor.data.copy_(values)
+    return tensor
+
+
+def eye_(tensor: Tensor) -> Tensor:
+    """The identity matrix, so that a Linear starts by passing its inputs on."""
+    if _data(tensor).ndim != 2:
+        raise ValueError(f"eye_ needs a matrix, but got shape {tuple(tensor.shape)}.")
+    tensor.data.zero_().fill_diagonal_(1)
+    return tensor
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Random rows, or columns if those are fewer, at right angles and each of length `gain`."""
+    if _data(tensor).ndim < 2:
+        raise ValueError(f"orthogonal_ needs a matrix, but got shape {tuple(tensor.shape)}.")
+    draws = normal_(tensor.new_zeros(tensor.shape).flatten(1), generator=generator).double().numpy()
+    is_wide = draws.shape[0] < draws.shape[1]
+    q, r = np.linalg.qr(draws.T if is_wide else draws)
+    q *= gain * np.sign(r.diagonal())  # without the signs, some directions would be likelier
+    tensor.data.copy_((q.T if is_wide else q).reshape(tensor.shape))
     return tensor
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
-from ..core import dims
 from ..core.creation import zeros
 from ..core.operands import require_tensor
 from ..core.tensor import Tensor
@@ -155,11 +154,20 @@ class Unflatten(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         require_tensor(input, "Unflatten")
-        shape, axis = input.shape, dims.axis(self.dim, input.ndim)
-        return input.reshape(*shape[:axis], *self.unflattened_size, *shape[axis + 1 :])
+        return input.unflatten(self.dim, self.unflattened_size)
 
     def extra_repr(self) -> str:
         return f"dim={self.dim}, unflattened_size={self.unflattened_size}"
+
+
+class CosineSimilarity(Module):
+    """The cosine of the angle between vectors along dim."""
+
+    def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
+        self.dim, self.eps = dim, eps
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return F.cosine_similarity(x1, x2, self.dim, self.eps)
 
 
 class Identity(Module):

@@ -16,6 +16,7 @@ from ..core.gradients import clear
 from ..core.hooks import RemovableHandle
 from ..core.tensor import Tensor
 from ..engine.modes import this_thread
+from .hooks import Hooks
 from .parameter import Parameter, UninitializedParameter
 
 _PLAIN = frozenset((list, tuple, set, dict, OrderedDict, defaultdict))
@@ -61,7 +62,7 @@ class Module:
 
     training = True
     _buffer_is_saved: Mapping[str, bool] = {}
-    _forward_hooks: dict[int, Callable[..., Any]] | None = None
+    _hooks: Hooks | None = None
     _acts_on_mode = False  # whether train() and eval() change what it does
     _warned_of_lost_layers = False
 
@@ -82,6 +83,9 @@ class Module:
         return super().__new__(cls)
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
+        leave = None
+        if self._hooks is not None:
+            arguments, leave = self._hooks.enter(self, arguments)
         mode = this_thread.mode
         outer = mode.scope
         mode.scope = (weakref.ref(self), outer)
@@ -95,11 +99,7 @@ class Module:
             raise
         finally:
             mode.scope = outer
-        if self._forward_hooks:
-            for hook in list(self._forward_hooks.values()):
-                replacement = hook(self, arguments, output)
-                output = output if replacement is None else replacement
-        return output
+        return output if leave is None else leave(output)
 
     def _locate(self, error: ShapeError) -> None:
         """Add this module's name for the failed layer to the error."""
@@ -113,9 +113,19 @@ class Module:
 
     def register_forward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call hook(module, inputs, output) after forward. What it returns replaces the output."""
-        if self._forward_hooks is None:
-            self._forward_hooks = {}
-        return RemovableHandle(self._forward_hooks, hook)
+        return RemovableHandle(self._own_hooks().after, hook)
+
+    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call hook(module, inputs) before forward. What it returns replaces the inputs."""
+        return RemovableHandle(self._own_hooks().before, hook)
+
+    def register_full_backward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call hook(module, grad_input, grad_output) in backward. It may return a grad_input."""
+        return RemovableHandle(self._own_hooks().backward, hook)
+
+    def _own_hooks(self) -> Hooks:
+        self._hooks = self._hooks or Hooks()
+        return self._hooks
 
     # Parts
 
@@ -172,6 +182,24 @@ class Module:
     def _buffers(self) -> dict[str, Tensor]:
         found = {name: vars(self).get(name) for name in self._buffer_is_saved}
         return {name: x for name, x in found.items() if not isinstance(x, Parameter | None)}
+
+    def get_submodule(self, target: str) -> "Module":
+        """The module at a dotted path, such as "encoder.0"."""
+        module = self
+        for name in target.split(".") if target else ():
+            module = module._part_named(name, module._modules)
+        return module
+
+    def get_parameter(self, target: str) -> Any:
+        """The parameter at a dotted path, such as "encoder.0.weight"."""
+        path, _, name = target.rpartition(".")
+        module = self.get_submodule(path)
+        return module._part_named(name, module._parameters)
+
+    def _part_named(self, name: str, parts: Mapping[str, Any]) -> Any:
+        if name not in parts:
+            raise AttributeError(f"{type(self).__name__} has no {name!r} among {list(parts)}.")
+        return parts[name]
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
         return _once_each([(k, v) for k, v in vars(self).items() if isinstance(v, Module)])
@@ -258,6 +286,9 @@ class Module:
             if tensor.is_floating_point():
                 tensor.data = Tensor.detach(tensor).to(*targets, **options)
         return self
+
+    def half(self) -> Self:
+        return self.to(dtypes.float16)
 
     def float(self) -> Self:
         return self.to(dtypes.float32)

@@ -1,4 +1,4 @@
-"""Gradient clipping."""
+"""Work on all parameters at once: clipping their gradients, and laying them out as one vector."""
 
 import math
 from collections.abc import Iterable
@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from ..core.errors import ShapeError
+from ..core.functions import cat
 from ..core.gradients import edit_gradients
+from ..core.operands import require_tensor
 from ..core.tensor import Tensor, wrap
 from ..engine.modes import quiet
 from ..kernels.registry import Array
 from .containers import ParameterList
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+__all__ = [
+    "clip_grad_norm_", "clip_grad_value_", "parameters_to_vector", "vector_to_parameters",
+]  # fmt: skip
 
 
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
@@ -79,3 +84,19 @@ def clip_grad_value_(
     if not clip_value >= 0:
         raise ValueError(f"clip_value must be at least 0, but got {clip_value}.")
     edit_gradients(_gradients(parameters), np.ndarray.clip, -float(clip_value), float(clip_value))
+
+
+def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
+    """All the parameters, end to end. Gradients flow back to them."""
+    return cat([p.reshape(-1) for p in parameters])
+
+
+def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
+    """Copy a vector's values into the parameters: the reverse of parameters_to_vector."""
+    require_tensor(vec, "vector_to_parameters")
+    listed = list(parameters)
+    sizes = [p.numel() for p in listed]
+    if vec.shape != (sum(sizes),):
+        raise ShapeError(f"The parameters need a vector of {sum(sizes)}, but got {vec.shape}.")
+    for p, values in zip(listed, vec.detach().split(sizes), strict=True):
+        p.data.copy_(values.reshape(p.shape))

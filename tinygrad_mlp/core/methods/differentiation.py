@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import Any, Self
 
 from ...engine.box import levels_of, primal_of
 from ...engine.memory import note_writes
@@ -14,6 +14,7 @@ from .. import gradients, hooks
 from ..basics import Basics
 from ..errors import ShapeError
 from ..operands import cast, require_floats, require_tensor
+from ..views import adopt
 from .matrices import Matrices
 
 
@@ -110,4 +111,50 @@ class Differentiation(Matrices):
         if this_thread.mode.tracer is not None:
             this_thread.mode.tracer.reading(self)
         self._array, self._node, self._base = primal_of(self._array), None, None
+        return self
+
+    # A new shape for the same tensor. It needs no write, only a new place in the graph.
+
+    def squeeze_(self, dim: Any = None) -> Self:
+        """squeeze, in place."""
+        return self._rearrange(lambda x: x.squeeze(dim))
+
+    def unsqueeze_(self, dim: int) -> Self:
+        """unsqueeze, in place."""
+        return self._rearrange(lambda x: x.unsqueeze(dim))
+
+    def transpose_(self, dim0: int, dim1: int) -> Self:
+        """transpose, in place."""
+        return self._rearrange(lambda x: x.transpose(dim0, dim1))
+
+    def t_(self) -> Self:
+        """t, in place."""
+        return self._rearrange(lambda x: x.t())
+
+    def resize_(self, *sizes: Any) -> Self:
+        """view, in place. The number of elements must stay."""
+        if not self.is_contiguous():
+            raise ShapeError("resize_ needs elements in order in memory. Use `x = x.reshape(...)`.")
+        return self._rearrange(lambda x: x.view(*sizes))
+
+    def _rearrange(self, view_of: Callable[[Self], Self]) -> Self:
+        mode = this_thread.mode
+        if mode.tracer is not None:
+            mode.tracer.refuse("it changes a shape in place")
+        if levels_of(self._array):
+            raise RuntimeError(
+                "Inside vmap or forward mode, a shape cannot change in place. Write "
+                "`x = x.unsqueeze(0)` for `x.unsqueeze_(0)`."
+            )
+        if self.requires_grad and not mode.grad_enabled:
+            self.data = view_of(self)
+        elif self.requires_grad and self.is_leaf:
+            raise RuntimeError(
+                "A leaf tensor that requires grad cannot change its shape in place. Write "
+                "`y = x.unsqueeze(0)` for `x.unsqueeze_(0)`."
+            )
+        else:
+            view = view_of(self)
+            self._array, self._leaf, self._grad = view._array, None, None
+            adopt(self, view._node)
         return self

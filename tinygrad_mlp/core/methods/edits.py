@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,21 @@ from ..errors import ShapeError
 from ..inplace import EVERYTHING, assign, update, updated_by_numpy
 from ..operands import Operand, require_same_dtype
 from .statistics import Statistics
+
+
+def _in_place(method: Callable[..., Any]) -> Callable[..., Any]:
+    """The method, with its result stored in the tensor itself."""
+
+    def edit(self: Any, *arguments: Any, **options: Any) -> Any:
+        def operation(*operands: Any) -> Any:  # tensors that are given by name are operands too
+            count = 1 + len(arguments)
+            return method(*operands[:count], **dict(zip(options, operands[count:], strict=True)))
+
+        return update(self, operation, *arguments, *options.values())
+
+    edit.__name__ = edit.__qualname__ = f"{method.__name__}_"
+    edit.__doc__ = f"{method.__name__}, in place."
+    return edit
 
 
 class Edits(Statistics):
@@ -68,14 +84,6 @@ class Edits(Statistics):
         """self %= other"""
         return update(self, Edits.remainder, other)
 
-    def addcmul_(self, tensor1: Edits, tensor2: Edits, *, value: float = 1) -> Self:
-        """self += value · tensor1 · tensor2"""
-        return update(self, lambda x, a, b: x + value * a * b, tensor1, tensor2)
-
-    def addcdiv_(self, tensor1: Edits, tensor2: Edits, *, value: float = 1) -> Self:
-        """self += value · tensor1 / tensor2"""
-        return update(self, lambda x, a, b: x + value * a / b, tensor1, tensor2)
-
     def clamp_(self, min: Operand | None = None, max: Operand | None = None) -> Self:
         """clamp, in place."""
         return update(self, Edits.clamp, min, max)
@@ -83,10 +91,6 @@ class Edits(Statistics):
     def masked_fill_(self, mask: Edits, value: Operand) -> Self:
         """masked_fill, in place."""
         return update(self, Edits.masked_fill, mask, value)
-
-    def lerp_(self, end: Edits, weight: Operand) -> Self:
-        """self += weight · (end - self)"""
-        return update(self, lambda x, y, w: x + w * (y - x), end, weight)
 
     def tanh_(self) -> Self:
         """tanh, in place."""
@@ -137,6 +141,65 @@ class Edits(Statistics):
         if source.shape != fitting:
             raise ShapeError(f"index_add_ needs a source of shape {fitting}, not {source.shape}.")
         return self.add_(apply(indexing.scatter, source, index.reshape(-1), key=key, shape=have))
+
+    def index_add(self, dim: int, index: Edits, source: Edits) -> Self:
+        """index_add_ into a copy."""
+        return self.clone().index_add_(dim, index, source)
+
+    def index_fill(self, dim: int, index: Edits, value: Operand) -> Self:
+        """A copy, with the value in the slices that the index names along dim."""
+        return self.clone().index_fill_(dim, index, value)
+
+    def index_fill_(self, dim: int, index: Edits, value: Operand) -> Self:
+        """index_fill, in place."""
+        self[(*dims.up_to(dim, self.ndim), index)] = value
+        return self
+
+    def fill_diagonal_(self, fill_value: float) -> Self:
+        """Set each element whose indices are all equal."""
+        steps = range(min(self._require_matrix("fill_diagonal_").shape))
+        self[(steps,) * self.ndim] = fill_value
+        return self
+
+    abs_ = _in_place(Statistics.abs)
+    neg_ = _in_place(Statistics.neg)
+    sign_ = _in_place(Statistics.sign)
+    reciprocal_ = _in_place(Statistics.reciprocal)
+    square_ = _in_place(Statistics.square)
+    rsqrt_ = _in_place(Statistics.rsqrt)
+    log_ = _in_place(Statistics.log)
+    log1p_ = _in_place(Statistics.log1p)
+    log2_ = _in_place(Statistics.log2)
+    expm1_ = _in_place(Statistics.expm1)
+    sin_ = _in_place(Statistics.sin)
+    cos_ = _in_place(Statistics.cos)
+    erfinv_ = _in_place(Statistics.erfinv)
+    floor_ = _in_place(Statistics.floor)
+    ceil_ = _in_place(Statistics.ceil)
+    round_ = _in_place(Statistics.round)
+    trunc_ = _in_place(Statistics.trunc)
+    clip_ = _in_place(Statistics.clip)
+    clamp_min_ = _in_place(Statistics.clamp_min)
+    clamp_max_ = _in_place(Statistics.clamp_max)
+    nan_to_num_ = _in_place(Statistics.nan_to_num)
+    fmod_ = _in_place(Statistics.fmod)
+    lerp_ = _in_place(Statistics.lerp)
+    addcmul_ = _in_place(Statistics.addcmul)
+    addcdiv_ = _in_place(Statistics.addcdiv)
+    addmm_ = _in_place(Statistics.addmm)
+    cumsum_ = _in_place(Statistics.cumsum)
+    tril_ = _in_place(Statistics.tril)
+    triu_ = _in_place(Statistics.triu)
+    eq_ = _in_place(Statistics.eq)
+    ne_ = _in_place(Statistics.ne)
+    lt_ = _in_place(Statistics.lt)
+    le_ = _in_place(Statistics.le)
+    gt_ = _in_place(Statistics.gt)
+    ge_ = _in_place(Statistics.ge)
+    logical_and_ = _in_place(Statistics.logical_and)
+    logical_or_ = _in_place(Statistics.logical_or)
+    logical_not_ = _in_place(Statistics.logical_not)
+    scatter_add_ = _in_place(scatter_add)
 
     def __ifloordiv__(self, other: Operand) -> Self:
         return self.div_(other, rounding_mode="floor")

@@ -17,6 +17,9 @@ from .rearranging import Rearranging
 class Mathematics(Rearranging):
     __slots__ = ()
 
+    def _number(self, x: Any) -> Self:
+        return self._wrap(np.array(x, self._array.dtype))
+
     def asin(self) -> Self:
         """The angle that has this sine."""
         return apply(elementwise.arcsin, floating(self))
@@ -127,6 +130,11 @@ class Mathematics(Rearranging):
         """True where exactly one is not 0."""
         return self.bool() ^ other.bool()
 
+    def hypot(self, other: Mathematics) -> Self:
+        """√(self² + other²)"""
+        a, b = promote(self, other, to_float=True)
+        return (a.double() ** 2 + b.double() ** 2).sqrt().type_as(a)
+
     def lerp(self, end: Mathematics, weight: Any) -> Self:
         """self + weight · (end - self), which is exact at both ends."""
         gap = end - require_floats("lerp", self)
@@ -150,6 +158,15 @@ class Mathematics(Rearranging):
         """addmm, for stacks of matrices."""
         return self._plus_product("baddbmm", batch1.bmm(batch2), beta, alpha)
 
+    def cross(self, other: Self, dim: int | None = None) -> Self:
+        """The cross product of vectors of length 3: along dim, or the first of that length."""
+        dim = (*self.shape, 3).index(3) % (self.ndim or 1) if dim is None else dim
+        if self.ndim != other.ndim or (self.size(dim), other.size(dim)) != (3, 3):
+            raise ShapeError(
+                f"cross needs vectors of length 3, not {self.shape} and {other.shape}."
+            )
+        return (self * other.roll(-1, dim) - self.roll(-1, dim) * other).roll(-1, dim)
+
     def _plus_product(self, name: str, product: Self, beta: float, alpha: float) -> Self:
         start = self.nan_to_num() if beta == 0 else self  # which may then hold anything
         result = (start if beta == 1 else start * beta).add(product, alpha=alpha)
@@ -162,4 +179,4 @@ def _tensors(*operands: Any, to_float: bool = False) -> list[Any]:
     """The operands in one dtype, with numbers made tensors too."""
     promoted = promote_all(*operands, to_float=to_float)
     like = next(x for x in promoted if isinstance(x, Mathematics))
-    return [x if isinstance(x, Mathematics) else like.new_tensor(x) for x in promoted]
+    return [x if isinstance(x, Mathematics) else like._number(x) for x in promoted]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -58,6 +59,22 @@ class Rearranging(Reductions):
     def select(self, dim: int, index: int) -> Self:
         """A view of one slice along dim, without that dimension."""
         return self[(*up_to(dim, self.ndim), index)]
+
+    def tensor_split(self, indices_or_sections: Any, dim: int = 0) -> tuple[Self, ...]:
+        """Views of the pieces: so many of nearly one size, or those between the listed places."""
+        cuts = np.asarray(indices_or_sections, np.int64)
+        if not cuts.ndim:
+            cuts = np.cumsum([*map(len, np.array_split(range(self.size(dim)), int(cuts)))])[:-1]
+        ends = pairwise([None, *cuts.tolist(), None])
+        return tuple([self[(*up_to(dim, self.ndim), slice(*pair))] for pair in ends])
+
+    def unfold(self, dimension: int, size: int, step: int) -> Self:
+        """A copy of each window of `size` along a dimension, as a new last one."""
+        length, axis = self.size(dimension), axis_of(dimension, self.ndim)
+        if not 0 <= size <= length or step < 1:
+            raise ShapeError(f"unfold cannot take windows of {size}, {step} apart, from {length}.")
+        windows = np.arange(0, length - size + 1, step)[:, None] + np.arange(size)
+        return self[(*up_to(axis, self.ndim), windows)].movedim(axis + 1, -1)
 
     def broadcast_to(self, size: Sizes) -> Self:
         """Another name for expand."""
@@ -133,6 +150,10 @@ class Rearranging(Reductions):
         """The elements where the mask holds, in one row."""
         shape = common_shape("masked_select", self.shape, require_mask("masked_select", mask).shape)
         return self.expand(shape)[mask.expand(shape)]
+
+    def argwhere(self) -> Any:
+        """Another name for nonzero."""
+        return self.nonzero()
 
     def take(self, index: Rearranging) -> Self:
         """The elements at the indices, counting row by row."""

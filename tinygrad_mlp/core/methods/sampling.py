@@ -24,6 +24,12 @@ def normal(shape: tuple[int, ...], dtype: Any, generator: Generator | None) -> A
     return drawn(shape, lambda size: source.normal(math.prod(size), dtype).reshape(size))
 
 
+def integers(shape: tuple[int, ...], low: int, high: int, generator: Generator | None) -> Any:
+    """A tensor of whole numbers from low to high - 1."""
+    draw = (generator or default_generator).integers
+    return drawn(shape, lambda size: (draw(math.prod(size), high - low) + low).reshape(size))
+
+
 class Sampling(Edits):
     __slots__ = ()
 
@@ -57,6 +63,22 @@ class Sampling(Edits):
             return (source.normal(math.prod(size), dtype) * float(std) + float(mean)).reshape(size)
 
         return self.copy_(drawn(self._array.shape, draw))
+
+    def exponential_(self, lambd: float = 1, *, generator: Generator | None = None) -> Self:
+        """Fill with waiting times, of mean 1 / lambd."""
+        if not lambd > 0:
+            raise RuntimeError(f"exponential_ needs a rate above 0, but got {lambd}.")
+        draws = uniform(require_floats("exponential_", self)._array.shape, np.float64, generator)
+        return self.copy_((-draws).log1p() / -lambd)
+
+    def random_(
+        self, start: int, to: int | None = None, *, generator: Generator | None = None
+    ) -> Self:
+        """Fill with whole numbers: random_(to) from 0, or random_(start, to), and below `to`."""
+        start, to = (0, start) if to is None else (start, to)
+        if to <= start:
+            raise RuntimeError(f"random_ needs a range from low to high, but got {start} to {to}.")
+        return self.copy_(integers(self._array.shape, start, to, generator))
 
     def bernoulli_(self, p: Operand = 0.5, *, generator: Generator | None = None) -> Self:
         """Fill with 1 at probability p, and else 0."""

@@ -13,7 +13,7 @@ from .. import dims
 from ..apply import apply
 from ..dims import Dims, read_aliases
 from ..errors import ShapeError
-from ..operands import floating, packed, promote_all, require_floats, widened, within
+from ..operands import constant, floating, packed, promote_all, require_floats, widened, within
 from .mathematics import Mathematics
 from .reductions import Found
 
@@ -91,7 +91,7 @@ class Statistics(Mathematics):
         if interpolation not in _ROUNDINGS:
             raise ValueError(f"interpolation is one of {[*_ROUNDINGS]}, not {interpolation!r}.")
         require_floats("quantile", self)
-        q = q.type_as(self) if isinstance(q, Statistics) else self.new_tensor(q)
+        q = q.type_as(self) if isinstance(q, Statistics) else self._number(q)
         rows, shape = self._rows(*read_aliases(dim, keepdim, aliases))
         if q.ndim > 1 or not within(q, 0, 1) or not self.numel():
             raise RuntimeError("quantile needs some values, and one q or a row of them in [0, 1].")
@@ -105,6 +105,20 @@ class Statistics(Mathematics):
             weight = (ranks - below).type_as(self) if interpolation == "linear" else 0.5
             values = values.lerp(rows.gather(-1, ranks.ceil().long()), weight)
         return values.movedim(-1, 0).contiguous().reshape(*q.shape, *shape)
+
+    def mode(self, dim: int = -1, keepdim: bool = False) -> Found[Self]:
+        """The commonest value along dim, the lowest if several are, and its last index."""
+        rows, shape = self._rows(dim, keepdim)
+        ordered = rows.sort()
+        counts = constant(_run_lengths, ordered.values)
+        place = counts.argmax(-1, True)
+        return Found(*[part.gather(-1, place).reshape(shape) for part in ordered])
+
+    def histc(self, bins: int = 100, min: float = 0, max: float = 0) -> Self:
+        """The counts of `histogram`, from min to max, or if those are equal, over all values."""
+        if min == max and self.numel():
+            min, max = self.min().item(), self.max().item()
+        return self.histogram(bins, range=(min - 1, max + 1) if min == max else (min, max)).hist
 
     def count_nonzero(self, dim: Dims = None) -> Self:
         """How many elements are not 0."""
@@ -156,3 +170,12 @@ class Statistics(Mathematics):
             return covariance / covariance
         spread = covariance.diagonal().sqrt()
         return (covariance / spread[:, None] / spread).clamp(-1, 1)
+
+
+def _run_lengths(x: Any) -> Any:
+    """Along sorted rows, how many equal values stand just before each one."""
+    counts = np.zeros_like(x, np.int64)
+    for reach in products.doublings(x.shape[-1]):
+        is_equal = (x == products.delayed(x, reach, 0)) & (np.arange(x.shape[-1]) >= reach)
+        counts = np.where(is_equal, products.delayed(counts, reach, 0) + reach, counts)
+    return counts

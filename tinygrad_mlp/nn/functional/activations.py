@@ -6,6 +6,7 @@ from typing import Any
 
 from ...core import functions
 from ...core.apply import apply
+from ...core.creation import zeros_like
 from ...core.errors import ShapeError
 from ...core.inplace import update
 from ...core.operands import require_floats, require_same_dtype, require_tensor
@@ -14,6 +15,8 @@ from ...kernels import activations
 from ...kernels.registry import Kernel
 
 sigmoid, tanh = functions.sigmoid, functions.tanh
+
+SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def _activate(kernel: Kernel, x: Tensor, inplace: bool, *numbers: float) -> Tensor:
@@ -76,6 +79,87 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
 def logsigmoid(input: Tensor) -> Tensor:
     """ln sigmoid(x)"""
     return -softplus(-input, threshold=math.inf)
+
+
+def _composed(formula: Callable[[Tensor], Tensor], x: Tensor, inplace: bool) -> Tensor:
+    require_tensor(x, "An activation")
+    return update(x, formula) if inplace else formula(x)
+
+
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """x above 0, and alpha · (exp(x / alpha) - 1) below."""
+    if alpha == 0:
+        raise ValueError("celu divides by alpha, which cannot be 0.")
+
+    def formula(x: Tensor) -> Tensor:
+        return x.where(x >= 0, alpha * (x.clamp_max(0) / alpha).expm1())
+
+    return _composed(formula, input, inplace)
+
+
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """elu, scaled so that a mean of 0 and a variance of 1 last from layer to layer."""
+    return _composed(lambda x: SELU_SCALE * elu(x, SELU_ALPHA), input, inplace)
+
+
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x tanh(softplus(x))"""
+    return _composed(lambda x: x * softplus(x).tanh(), input, inplace)
+
+
+def softsign(input: Tensor) -> Tensor:
+    """x / (1 + |x|)"""
+    return _composed(lambda x: x / (1 + x.abs()), input, False)
+
+
+def hardtanh(
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    """clamp, but with slope 0 at the two corners."""
+    if min_val > max_val:
+        raise ValueError(f"hardtanh needs min_val <= max_val, but got {min_val} and {max_val}.")
+
+    def formula(x: Tensor) -> Tensor:
+        limited = x.detach().clamp(min_val, max_val).type_as(x)
+        return x.where((x > min_val) & (x < max_val), limited)
+
+    return _composed(formula, input, inplace)
+
+
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    """min(max(x, 0), 6)"""
+    return hardtanh(input, 0, 6, inplace)
+
+
+def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    """relu6(x + 3) / 6"""
+    return _composed(lambda x: relu6(x + 3) / 6, input, inplace)
+
+
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x hardsigmoid(x)"""
+    return _composed(lambda x: x * hardsigmoid(x), input, inplace)
+
+
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """The first half along dim, times the sigmoid of the second."""
+    require_tensor(input, "glu")
+    if input.size(dim) % 2:
+        raise ShapeError(f"glu cannot halve dim {dim} of shape {input._array.shape}.")
+    values, gates = input.chunk(2, dim)
+    return values * gates.sigmoid()
+
+
+def gumbel_softmax(
+    logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
+) -> Tensor:
+    """A soft draw of a class. With `hard` it is one-hot, but has the soft one's gradient."""
+    require_tensor(logits, "gumbel_softmax")
+    noise = -zeros_like(logits).exponential_().log()
+    soft = ((logits + noise) / tau).softmax(dim)
+    if not hard:
+        return soft
+    return zeros_like(soft).scatter(dim, soft.argmax(dim, True), 1) - soft.detach() + soft
 
 
 def _over_classes(method: Callable[..., Tensor], x: Tensor, dim: int | None, dtype: Any) -> Tensor:
