@@ -10,11 +10,13 @@ import numpy as np
 from ..engine.memory import owner
 from ..engine.modes import this_thread
 from ..engine.node import Node
+from ..engine.running import VIEWS
 from ..kernels import indexing, shapes
 from ..kernels.primitives import ARRAY
 from ..kernels.registry import Array, Kernel
 from .apply import apply
-from .seam import Tracked
+from .operands import plain_arrays
+from .seam import Tracked, wrap
 
 
 class Viewing(Tracked):
@@ -27,7 +29,13 @@ class Viewing(Tracked):
 
     def _view(self, kernel: Kernel, *others: Any, **options: Any) -> Self:
         """Apply a kernel that may share this tensor's memory, and remember if it does."""
-        view: Self = apply(kernel, self, *others, **options)
+        try:
+            is_plain = kernel in VIEWS and plain_arrays((self,))
+            view: Self | None = wrap(kernel(self._array, **options)[0]) if is_plain else None
+        except ValueError:  # apply will explain
+            view = None
+        if view is None:
+            view = apply(kernel, self, *others, **options)
         array, mine = view._array, self._array
         if type(array) is not np.ndarray:
             view._source = self, kernel, options
