@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.apply import apply
-from ..core.methods.sampling import uniform
+from ..core.methods.sampling import race_speeds, uniform
 from ..core.operands import constant, floating, require_tensor, within
 from ..core.tensor import Tensor
 from ..kernels import activations, indexing, primitives
@@ -97,6 +97,6 @@ class Categorical(Distribution):
 
 
 def _race(weights: Array, draws: Array, logs: bool) -> Any:
-    """Each class arrives after an exponential wait, sooner the likelier it is. The first wins."""
-    speeds = (np.exp(weights) if logs else weights) / -np.log1p(-draws)
+    """The class that arrives first."""
+    speeds = race_speeds(np.exp(weights) if logs else weights, draws)
     return speeds.argmax(-1).astype(np.int64, copy=False)

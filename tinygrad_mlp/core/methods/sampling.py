@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..operands import Operand, constant, require_floats, widened, within
+from ..operands import Operand, constant, floating, require_floats, widened, within
 from ..random import Generator, default_generator, drawn
 from .edits import Edits
 
@@ -101,9 +101,9 @@ class Sampling(Edits):
         """Indices drawn in proportion to the weights in each row."""
         if self.ndim not in (1, 2) or num_samples < 1:
             raise RuntimeError("multinomial needs a vector or matrix, and num_samples >= 1.")
-        weights, needed = self.detach().double(), 1 if replacement else num_samples
-        above_zero = (weights > 0).sum(-1)
-        if not (within(weights, 0, np.finfo(float).max) and within(above_zero, 1, math.inf)):
+        weights, needed = floating(self), 1 if replacement else num_samples
+        above_zero, largest = constant(_above_zero, weights), np.finfo(weights._array.dtype).max
+        if not (within(weights, 0, float(largest)) and within(above_zero, 1, math.inf)):
             raise RuntimeError(
                 "multinomial needs finite weights of at least 0, and not all 0. For logits, take "
                 "softmax first."
@@ -115,9 +115,18 @@ class Sampling(Edits):
         if replacement and num_samples > 1:
             draws = uniform((*self.shape[:-1], num_samples), np.float64, generator)
             return constant(_bins_of, widened(self), draws)
-        # A race: each index arrives after an exponential wait, sooner the larger its weight.
-        speeds: Self = weights / -(-uniform(self._array.shape, np.float64, generator)).log1p()
+        draws = uniform(self._array.shape, np.float64, generator)
+        speeds: Self = constant(race_speeds, weights, draws)
         return speeds.argmax(-1, True) if num_samples == 1 else speeds.topk(num_samples).indices
+
+
+def _above_zero(weights: Any) -> Any:
+    return (weights > 0).sum(-1)
+
+
+def race_speeds(weights: Any, draws: Any) -> Any:
+    """Each index arrives after an exponential wait, sooner the larger its weight."""
+    return weights / -np.log1p(-draws)
 
 
 def _bins_of(weights: Any, draws: Any) -> Any:
