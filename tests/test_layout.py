@@ -13,6 +13,7 @@ import tinygrad_mlp
 ROOT = Path(tinygrad_mlp.__file__).parent
 LAYERS = """
 kernels engine core linalg nn func autograd optim files utils serialization compiler arguments
+special
 distributions onnx testing transforms datasets models training viz estimators workshop cli __main__
 """.split()  # noqa: SIM905
 FILES = sorted(set(ROOT.rglob("*.py")) - {ROOT / "__init__.py"})

@@ -77,6 +77,8 @@ nn.KLDivLoss(reduction="sum", log_target=True)(x, y), F.kl_div(x, p.detach() * m
 F.gaussian_nll_loss(x, y, p), nn.GaussianNLLLoss(full=True, eps=0.5)(x, y, p[:, 0])
 F.gaussian_nll_loss(x, y, 2.0, reduction="none"), F.gaussian_nll_loss(x, y, p[:, :1])
 F.triplet_margin_loss(x, y, p), nn.TripletMarginLoss(2, 1, swap=True, reduction="none")(x, y, p)
+T.trapezoid(x), T.trapz(x, v), T.trapezoid(c, x, dim=1), T.trapezoid(x, dx=0.5, dim=0)
+T.special.expit(x), T.special.gammaln(p + 20), T.flipud(x), x.fliplr(), x.multiply(y).arctan()
 nn.utils.parameters_to_vector([x, s, y])
 """)
 
@@ -94,6 +96,7 @@ wild.nan_to_num(), wild.nan_to_num(1, 2, 3)
 # These draw numbers, or give a shape that depends on values, or change one in place.
 EAGER = _lines("""
 T.masked_select(x, m), x.masked_select(m[0]), v.masked_select(m), s.masked_select(s > 0)
+(a := x * y).diagonal(1).mul_(v[1:]), a, (b := x * 2).diagonal() + b.mul_(y)[:, 0]
 F.gumbel_softmax(x), F.gumbel_softmax(x, 0.5, True, dim=0)
 (a := x * 2).unsqueeze_(0), a.transpose_(0, 2).squeeze_(), a.t_() * a
 (a := x * 2)[1:].t_().mul_(3), (row := a[0]), a.t_().mul_(y.T), row * 1
@@ -120,6 +123,8 @@ x.narrow(1, 1, 2).zero_(), x, y.movedim(0, 1)[0].zero_(), y, p.diag().zero_(), p
 T.add(x, y, out=p) is p, p, T.matmul(x, y.T, out=T.empty(0)), T.exp(x, out=x), T.neg(v, out=None)
 T.sum(x, 0, out=v), T.mul(x, 2, out=y.double()), T.gt(x, 0, out=m), T.add(v, 1, out=y[1]), y
 T.max(x, 0, out=(v, T.zeros(4).long())).indices, v, T.bucketize(x, v.sort()[0], out=n.long())
+F.normalize(x, out=y), y, T.normal(0, 1, (4,), out=v), T.linspace(0, 1, 3, out=s)
+T.randperm(3, out=i), T.randint(5, (4,), out=v), T.full((2,), 3, out=x)
 T.zeros(3, 4, out=n), n, T.randn(4, out=v.double()), T.arange(4, out=v), T.eye(2, out=T.empty(0))
 T.range(1, 4), T.range(0, 1, 0.3), T.range(5, 1, -2, dtype=T.long), T.logspace(-2, 2, 5)
 T.logspace(0, 3, 4, 2, dtype=T.double), T.tril_indices(3, 4), T.triu_indices(4, 3, 1)
@@ -130,6 +135,12 @@ x.half(), x.to(T.half), x.short(), T.ByteTensor([1, 2]), T.iinfo(T.short).max, x
 x.stride(), x.T.stride(0), x[1].data_ptr() - x.data_ptr(), x.resize_(2, 6), x, T.argwhere(m)
 x.exponential_(2), y.random_(5), n.random_(-2, 9), T.rand(2), T.histc(p, 4), T.histc(p, 3, 0, 2)
 T.isin(n, T.tensor([2.0, 9.0]), invert=True), T.isin(n, 3), T.isin(x, empty), T.isin(wild, wild)
+T.unique(i, sorted=False), T.unique(i.repeat(2, 1), True, True, True, 0), ties.unique(dim=1)
+T.bincount(i[0], v[1:]), i[1].bincount(n[0, 1:], 6), T.bitwise_xor(n, 5), m.bitwise_not()
+T.greater(x, y), x.less_equal(0), n.not_equal(2), n.true_divide(2), T.set_default_device("cpu")
+nn.init.xavier_uniform(x), nn.init.normal(y, 0, 2), nn.BatchNorm1d(2).get_buffer("running_var")
+T.set_default_tensor_type(T.DoubleTensor), T.ones(1), T.set_default_tensor_type("torch.FloatTensor")
+T.cat([x, y], out=p), p, T.stack([v, v], 1, out=T.empty(0)), T.where(m, x, y, out=T.empty(3, 4))
 x.gt_(0), y.floor_().fmod_(2), p.clip_(max=0.5).reciprocal_(), m.logical_not_(), wild.nan_to_num_()
 T.absolute(n), T.negative(x), T.true_divide(n, 2), T.arctan2(x, y), T.moveaxis(c, 0, 2), *n.mode()
 [f(wild[3:]) for f in (F.celu, F.selu, F.mish, F.softsign, F.hardswish)], F.relu6(wild), F.relu6(n)

@@ -110,6 +110,16 @@ ByteTensor = _TypedTensor("ByteTensor", (), {"dtype": dtypes.uint8})
 BoolTensor = _TypedTensor("BoolTensor", (), {"dtype": dtypes.bool})
 
 
+def set_default_tensor_type(t: Any) -> None:
+    """The older form of set_default_dtype, which takes FloatTensor or DoubleTensor."""
+    dtypes.set_default_dtype(zeros(0).type(t).dtype)
+
+
+def set_default_device(device: Any) -> None:
+    """Accept the CPU, which is the default already."""
+    check_device(device)
+
+
 def zeros(*sizes: Sizes, size: Sizes | None = None, **options: Unpack[Options]) -> Tensor:
     """A tensor of zeros."""
     return _finish(np.zeros(_shape(sizes, size), _dtype(options)), options)
@@ -348,6 +358,6 @@ __all__ = [
     "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "arange",
     "as_tensor", "empty", "empty_like", "eye", "from_numpy", "full", "full_like", "linspace",
     "logspace", "meshgrid", "normal", "ones", "ones_like", "rand", "rand_like", "randint",
-    "randint_like", "randn", "randn_like", "randperm", "range", "tensor", "tril_indices",
-    "triu_indices", "zeros", "zeros_like",
+    "randint_like", "randn", "randn_like", "randperm", "range", "set_default_device",
+    "set_default_tensor_type", "tensor", "tril_indices", "triu_indices", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -211,6 +211,12 @@ tensor_split = _free(Tensor.tensor_split)
 argwhere = _free(Tensor.argwhere)
 index_add = _free(Tensor.index_add)
 index_fill = _free(Tensor.index_fill)
+bitwise_and = _free(Tensor.bitwise_and)
+bitwise_or = _free(Tensor.bitwise_or)
+bitwise_xor = _free(Tensor.bitwise_xor)
+bitwise_not = _free(Tensor.bitwise_not)
+flipud = _free(Tensor.flipud)
+fliplr = _free(Tensor.fliplr)
 
 
 def is_tensor(obj: Any) -> bool:
@@ -218,6 +224,7 @@ def is_tensor(obj: Any) -> bool:
     return isinstance(obj, Tensor)
 
 
+@takes_out
 def where(condition: Tensor, input: Any = None, other: Any = None) -> Any:
     """input where the condition holds and other elsewhere; alone, the indices where it holds."""
     if input is None and other is None:
@@ -236,6 +243,15 @@ def var_mean(input: Tensor, *arguments: Any, **options: Any) -> tuple[Tensor, Te
 def std_mean(input: Tensor, *arguments: Any, **options: Any) -> tuple[Tensor, Tensor]:
     """std with these arguments, and the mean over the same dims."""
     return std(input, *arguments, **options), var_mean(input, *arguments, **options)[1]
+
+
+def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: float = 1, dim: int = -1) -> Tensor:
+    """The area under y along dim, by straight lines between points that lie at x, or dx apart."""
+    heights = movedim(y, dim, -1)
+    if x is not None and x.ndim > 1:
+        x = x.movedim(dims.axis(dim, y.ndim) - y.ndim, -1)
+    widths = dx if x is None else diff(x)
+    return ((heights[..., 1:] + heights[..., :-1]) * widths).sum(-1) / 2
 
 
 def atleast_1d(input: Tensor) -> Tensor:
@@ -325,7 +341,9 @@ def vstack(tensors: Sequence[Tensor]) -> Tensor:
 
 
 concat = concatenate = cat
+trapz = trapezoid
 multiply, divide, true_divide, subtract, negative, absolute = mul, div, div, sub, neg, abs
+greater, greater_equal, less, less_equal, not_equal = gt, ge, lt, le, ne
 arcsin, arccos, arctan, arctan2, arctanh, moveaxis = asin, acos, atan, atan2, atanh, movedim
 
 
@@ -362,6 +380,10 @@ __all__ = [
     "baddbmm",
     "bernoulli",
     "bincount",
+    "bitwise_and",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_xor",
     "bmm",
     "broadcast_to",
     "cartesian_prod",
@@ -406,12 +428,16 @@ __all__ = [
     "expm1",
     "flatten",
     "flip",
+    "fliplr",
+    "flipud",
     "floor",
     "floor_divide",
     "fmod",
     "frac",
     "gather",
     "ge",
+    "greater",
+    "greater_equal",
     "gt",
     "histc",
     "histogram",
@@ -430,6 +456,8 @@ __all__ = [
     "kthvalue",
     "le",
     "lerp",
+    "less",
+    "less_equal",
     "lgamma",
     "log",
     "log1p",
@@ -471,6 +499,7 @@ __all__ = [
     "negative",
     "nonzero",
     "norm",
+    "not_equal",
     "numel",
     "outer",
     "permute",
@@ -518,6 +547,8 @@ __all__ = [
     "topk",
     "trace",
     "transpose",
+    "trapezoid",
+    "trapz",
     "tril",
     "triu",
     "true_divide",

@@ -4,7 +4,7 @@ Each class builds on the one before it, and none knows of those after it:
 
     apply.MinimalTensor → seam.Tracked → views.Viewing → basics.Basics → in methods/: Shapes →
     Arithmetic → Comparisons → Elementwise → Picking → Reductions → Rearranging → Mathematics →
-    Statistics → Edits → Sampling → Matrices → Differentiation → Making → Tensor
+    Statistics → Edits → Sampling → Matrices → Differentiation → Making → Aliases → Tensor
 """
 
 import copy
@@ -17,10 +17,10 @@ from ..engine.box import Box, innermost, primal_of
 from ..engine.modes import this_thread
 from ..kernels.registry import Array
 from . import dtypes, from_data, printing, seam
-from .methods.making import Making
+from .methods.aliases import Aliases
 
 
-class Tensor(Making):
+class Tensor(Aliases):
     """An n-dimensional array that records what is done to it, so that it can run backward."""
 
     __slots__ = ()

@@ -196,6 +196,12 @@ class Module:
         module = self.get_submodule(path)
         return module._part_named(name, module._parameters)
 
+    def get_buffer(self, target: str) -> Any:
+        """The buffer at a dotted path, such as "norm.running_mean"."""
+        path, _, name = target.rpartition(".")
+        module = self.get_submodule(path)
+        return module._part_named(name, module._buffers)
+
     def _part_named(self, name: str, parts: Mapping[str, Any]) -> Any:
         if name not in parts:
             raise AttributeError(f"{type(self).__name__} has no {name!r} among {list(parts)}.")

@@ -16,7 +16,8 @@ from ..kernels.registry import Array
 from .containers import ParameterList
 
 __all__ = [
-    "clip_grad_norm_", "clip_grad_value_", "parameters_to_vector", "vector_to_parameters",
+    "clip_grad_norm", "clip_grad_norm_", "clip_grad_value_", "parameters_to_vector",
+    "vector_to_parameters",
 ]  # fmt: skip
 
 
@@ -75,6 +76,9 @@ def clip_grad_norm_(
     if factor != 1:
         edit_gradients(grads, np.multiply, factor)
     return wrap(np.asarray(norm))
+
+
+clip_grad_norm = clip_grad_norm_  # as older programs have it
 
 
 def clip_grad_value_(

@@ -78,18 +78,34 @@ class Picking(Elementwise):
     def _indices(self, array: Any) -> Self:
         return self._wrap(np.array(array, np.int64, order="C"))
 
-    def unique(self, *, return_inverse: bool = False, return_counts: bool = False) -> Any:
-        """The distinct values in order; if asked, each element's place among them, and counts."""
+    def unique(
+        self,
+        sorted: bool = True,
+        return_inverse: bool = False,
+        return_counts: bool = False,
+        dim: int | None = None,
+    ) -> Any:
+        """The distinct values, or slices along dim, in order; if asked, their places and counts."""
         wanted: Any = {"return_inverse": return_inverse, "return_counts": return_counts}
-        found = np.unique(self._values(), **wanted, equal_nan=False)
+        axis = None if dim is None else dims.axis(dim, self.ndim)
+        found = np.unique(self._values(), **wanted, axis=axis, equal_nan=False)
+        if axis is not None and return_inverse:  # NumPy 2.0.0 gives it more axes
+            found = found[0], found[1].reshape(-1), *found[2:]
         if return_inverse or return_counts:
             return self._wrap(found[0]), *map(self._indices, found[1:])
         return self._wrap(found)
 
-    def bincount(self, *, minlength: int = 0) -> Self:
-        """How often each of 0, 1, 2 and so on occurs."""
+    def bincount(self, weights: Any = None, minlength: int = 0) -> Self:
+        """How often each of 0, 1, 2 and so on occurs, or the sum of its weights."""
         values = self._values().astype(np.intp, casting="same_kind")
-        return self._indices(np.bincount(values, minlength=minlength))
+        counts = np.bincount(values, minlength=minlength)
+        if weights is None:
+            return self._indices(counts)
+        if weights.shape != self.shape:
+            raise ShapeError(f"bincount needs weights of {self.shape}, but got {weights.shape}.")
+        weights = weights if weights._array.dtype == np.float32 else weights.double()
+        sums: Self = weights.double().new_zeros(len(counts)).index_add_(0, self.long(), weights)
+        return sums.type_as(weights)
 
 
 def _grids(shape: Shape, without: int | None) -> list[Any]:

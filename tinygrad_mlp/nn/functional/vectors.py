@@ -7,6 +7,7 @@ import numpy as np
 from ...core import dims
 from ...core.errors import ShapeError
 from ...core.operands import promote_all, require_floats, require_tensor, widened
+from ...core.out import takes_out
 from ...core.pairings import broadcast_tensors
 from ...core.tensor import Tensor, wrap
 
@@ -18,6 +19,7 @@ def at_least(x: Tensor, low: float) -> Tensor:
     return x + (low - x.detach()).relu()
 
 
+@takes_out
 def normalize(input: Tensor, p: float = 2.0, dim: dims.Dims = 1, eps: float = 1e-12) -> Tensor:
     """Each vector along dim, divided by its p-norm, or by eps if that is larger."""
     require_tensor(input, "normalize")
