@@ -147,6 +147,8 @@ CODE = {
         *(x.prod(1), x.cumprod(1), x.median(1)),
     ),
     "order": lambda m, x: (x.sort(1), x.topk(2), x.argsort(0, descending=True)),
+    "order of NaN": lambda m, x: (x.log().sort(1), x.log().max(1), x.log().argmin(1)),
+    "printing": lambda m, x: print(x) or x,
     "slices": lambda m, x: (
         x[:, 1],
         x[..., None, ::2],
@@ -292,3 +294,22 @@ OWN = torch.Generator()
 def test_arguments_that_cannot_be_honoured(options, message):
     with pytest.raises((ValueError, OnnxExporterError), match=message):
         exported(Net(lambda m, x: x.long() & 3), torch.ones(2, 4), **options)
+
+
+def test_batch_statistics_with_an_example_of_zeros():
+    model = nn.Sequential(
+        nn.Linear(4, 64), nn.BatchNorm1d(64, track_running_stats=False), nn.ReLU()
+    )
+    check(
+        Net(lambda m, x: (x - x.mean(0)) / x.std(0)),
+        lambda n: torch.randn(n, 4) * (n > 1),
+        sizes=[9],
+    )
+    assert_runs_alike(exported(model, torch.zeros(2, 4)), model, torch.randn(9, 4), tolerance=1e-3)
+
+
+def test_a_lazy_layer_without_weights_is_refused_and_still_works():
+    model, x = nn.LazyLinear(3), torch.ones(2, 4)
+    with pytest.raises(RuntimeError):
+        exported(model, x)
+    assert model(x).shape == (2, 3)

@@ -187,6 +187,10 @@ class Generator:
             order[i], order[j] = order[j], order[i]
         return np.array(order, np.int64)
 
+    def quick(self) -> "np.random.Generator":
+        """NumPy's own draws, from dropout's stream, for what need not be PyTorch's."""
+        return np.random.Generator(self._stream.fast)
+
     def keep_mask(self, shape: Shape, p: float) -> Array:
         """Each element is False with probability p."""
         bits = 8 if p * 256 % 1 == 0 else 16 if 0.01 <= p <= 0.99 else 32  # as few as will do

@@ -41,6 +41,8 @@ class Tensor(Aliases):
             this_thread.mode.tracer.reading(self)
         notes = [f"grad_fn={self.grad_fn}"] if self.grad_fn else []
         notes = notes or ["requires_grad=True"] * self.requires_grad
+        if isinstance(innermost(self._array), Box):  # being exported
+            return f"tensor(..., size={self._array.shape})"
         if isinstance(primal_of(self._array), Box):
             return printing.describe(innermost(self._array), [*notes, f"each={self._array.shape}"])
         return printing.describe(self._values(), notes)

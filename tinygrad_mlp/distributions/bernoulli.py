@@ -7,7 +7,7 @@ from typing import Any
 from ..core.apply import apply
 from ..core.tensor import Tensor
 from ..kernels.losses import binary_cross_entropy_with_logits
-from .distribution import Distribution, broadcast_all, clamp_probs, lazy
+from .distribution import Distribution, broadcast_all, clamp_probs, expanded, lazy
 
 
 class Bernoulli(Distribution):
@@ -57,7 +57,7 @@ class Bernoulli(Distribution):
         return self.probs * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.probs.detach().expand(self._extended_shape(sample_shape)).bernoulli()
+        return expanded(self.probs, self._extended_shape(sample_shape)).bernoulli()
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

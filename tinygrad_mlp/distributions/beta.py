@@ -1,14 +1,16 @@
 """A distribution over the numbers from 0 to 1."""
 
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from ..core.apply import apply
-from ..core.methods.sampling import normal, uniform
+from ..core.operands import constant
+from ..core.random import default_generator, drawn
 from ..core.tensor import Tensor
-from ..kernels.registry import Array, Result, Shape, built_in
+from ..kernels.primitives import logistic
+from ..kernels.registry import Array, Result, built_in
 from .distribution import ABOVE_ZERO, Distribution, broadcast_all
 
 # Each candidate for a gamma draw is accepted at least 95% of the time, so all fail once in 10¹⁰.
@@ -45,10 +47,10 @@ class Beta(Distribution):
         return a * b / ((a + b) ** 2 * (a + b + 1))
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        shape, limits = self._extended_shape(sample_shape), np.finfo(self.mean._array.dtype)
-        a, b = [_log_gamma_draw(x, shape) for x in (self.concentration1, self.concentration0)]
-        inside = (a - b).sigmoid().clamp(float(limits.tiny), 1 - float(limits.epsneg))
-        return inside.type_as(self.concentration1)
+        shape, random = self._extended_shape(sample_shape), default_generator.quick()
+        z = drawn((2, CANDIDATES, *shape), lambda size: random.standard_normal(size, np.float32))
+        u = drawn((2, CANDIDATES + 1, *shape), lambda size: random.random(size, np.float32))
+        return constant(_beta, self.concentration1, self.concentration0, z, u)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """`sample`, with a gradient to the concentrations refused."""
@@ -76,20 +78,25 @@ class Beta(Distribution):
         return self._log_normalizer() - (a - 1) * log_x - (b - 1) * log_rest
 
 
-def _log_gamma_draw(concentration: Tensor, shape: Shape) -> Tensor:
-    """The logarithm of a gamma draw, by Marsaglia and Tsang's rejection method.
+def _beta(a: Array, b: Array, z: Array, u: Array) -> Any:
+    """X / (X + Y) for two gamma draws, kept off 0 and 1, where log_prob can be infinite."""
+    limits = np.finfo(a.dtype)
+    x = logistic(_log_gamma(a, z[0], u[0]) - _log_gamma(b, z[1], u[1]))
+    return np.clip(x, limits.tiny, 1 - limits.epsneg).astype(a.dtype)
 
-    That needs a concentration of at least 1, so it draws for 1 more and then corrects the draw.
+
+def _log_gamma(alpha: Array, z: Array, u: Array) -> Any:
+    """The logarithm of a gamma draw, from normal z and uniform u, by Marsaglia and Tsang's method.
+
+    That needs an alpha of at least 1, so it draws for 1 more and then corrects the draw.
     """
-    alpha = concentration.detach().double()
-    d = alpha + 2 / 3
-    z = normal((CANDIDATES, *shape), np.float64, None)
-    log_u = (-uniform((CANDIDATES + 1, *shape), np.float64, None)).log1p()
-    log_v = 3 * (z / (9 * d).sqrt()).log1p()
-    accepted = log_u[1:] < z * z / 2 + d * (log_v - log_v.expm1())
-    first = accepted.long().argmax(0, keepdim=True)
-    drawn: Tensor = log_v.where(accepted, 0).gather(0, first)[0]
-    return drawn + d.log() + log_u[0] / alpha  # type: ignore[no-any-return]
+    d, log_u = alpha + 2 / 3, np.log(1 - u)
+    log_v = 3 * np.log1p(z / np.sqrt(9 * d))
+    accepted = log_u[1:] < z * z / 2 + d * (log_v - np.expm1(log_v))
+    chosen = np.where(accepted[0], log_v[0], 0)
+    for i in range(1, CANDIDATES):
+        chosen = np.where(accepted[i], log_v[i], chosen)
+    return chosen + np.log(d) + log_u[0] / alpha
 
 
 @built_in

@@ -44,7 +44,11 @@ def broadcast_all(*parameters: Tensor | float) -> list[Tensor]:
     if len(shapes) == 1:
         return tensors
     shape = common_shape(*shapes)
-    return [x if x._array.shape == shape else x.expand(shape) for x in tensors]
+    return [expanded(x, shape) for x in tensors]
+
+
+def expanded(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return x if x._array.shape == shape else x.expand(shape)
 
 
 def common_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:

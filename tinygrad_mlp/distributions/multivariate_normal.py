@@ -1,14 +1,20 @@
 """The normal distribution over vectors."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from .. import linalg
-from ..core.creation import eye
+from ..core.apply import apply
 from ..core.methods.matrices import require_matrices
 from ..core.methods.sampling import normal
-from ..core.operands import require_tensor
+from ..core.operands import constant, require_tensor
 from ..core.tensor import Tensor
-from .distribution import ABOVE_ZERO, LOG_ROOT_TAU, Distribution, common_shape, lazy
+from ..kernels import decompositions
+from ..kernels.registry import Array
+from .distribution import ABOVE_ZERO, LOG_ROOT_TAU, Distribution, common_shape, expanded, lazy
 
 
 class MultivariateNormal(Distribution):
@@ -41,7 +47,7 @@ class MultivariateNormal(Distribution):
             )
         batch = common_shape(loc.shape[:-1], matrix.shape[:-2])
         super().__init__(batch, loc.shape[-1:], validate_args)
-        self.loc = loc.expand(*batch, -1)
+        self.loc = expanded(loc, self._extended_shape())
         self._require(loc, "numbers as loc")
         self._factor = self._factored(name, require_matrices("MultivariateNormal", matrix))
         setattr(self, name, self._for_each(matrix))
@@ -52,12 +58,15 @@ class MultivariateNormal(Distribution):
             self._require(matrix.triu(1), "a lower triangular scale_tril", 0, 0)
             self._require(matrix.diagonal(0, -2, -1), "scale_tril's diagonal above 0", ABOVE_ZERO)
             return matrix
-        self._require(matrix.isclose(matrix.mT, atol=1e-6), f"a finite, symmetric {name}", 1, 1)
+        cholesky: Any = linalg.cholesky
+        if self._validate_args:
+            self._require(constant(_asymmetry, matrix), f"a finite, symmetric {name}", high=1e-6)
+            cholesky = partial(apply, decompositions.cholesky)  # no triangle needs mirroring
         try:
             if name == "covariance_matrix":
-                return linalg.cholesky(matrix)
+                return cholesky(matrix)  # type: ignore[no-any-return]
             # Flipped, the lower factor of the precision is an upper one, whose inverse is Lᵀ.
-            return _inverse_of_lower(linalg.cholesky(matrix.flip(-2, -1)).flip(-2, -1).mT)
+            return cholesky(matrix.flip(-2, -1)).flip(-2, -1).mT.inverse().tril()  # type: ignore[no-any-return]
         except linalg.LinAlgError:
             raise ValueError(
                 f"MultivariateNormal needs a positive-definite {name}. If only rounding spoils "
@@ -65,7 +74,7 @@ class MultivariateNormal(Distribution):
             ) from None
 
     def _for_each(self, matrix: Tensor) -> Tensor:
-        return matrix.expand(*self._batch_shape, -1, -1)
+        return expanded(matrix, self._extended_shape() + self._event_shape)
 
     @lazy
     def scale_tril(self) -> Tensor:
@@ -80,7 +89,7 @@ class MultivariateNormal(Distribution):
     @lazy
     def precision_matrix(self) -> Tensor:
         """The inverse of the covariance."""
-        whitening = _inverse_of_lower(self._factor)
+        whitening = self._factor.tril().inverse()
         return self._for_each(whitening.mT @ whitening)
 
     @property
@@ -105,15 +114,15 @@ class MultivariateNormal(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
         self._require(value, "numbers as values")
-        z = _times(_inverse_of_lower(self._factor), value - self.loc)
+        z = _times(self._factor.tril().inverse(), value - self.loc)
         return (z * z).sum(-1) * -0.5 - self._log_volume()
 
     def entropy(self) -> Tensor:
         return (self._log_volume() + self._event_shape[0] / 2).expand(self._batch_shape)
 
 
-def _inverse_of_lower(L: Tensor) -> Tensor:
-    return linalg.solve_triangular(L, eye(L.shape[-1], dtype=L.dtype), upper=False).tril()
+def _asymmetry(a: Array) -> Any:
+    return np.abs(a - a.mT) - 1e-5 * np.abs(a)
 
 
 def _times(matrices: Tensor, vectors: Tensor) -> Tensor:

@@ -80,7 +80,7 @@ def capture(forward: Forward, inputs: Sequence[Any], tape: ExportTape) -> list[V
         raise
     except Exception as error:
         frames = [x for x in traceback.extract_tb(error.__traceback__) if is_users_file(x.filename)]
-        what = str(error)
+        what = str(error).replace("Inside vmap or forward mode", "during export")
         if what == NO_SINGLE_VALUE:
             what = (
                 "it needs a tensor's values, as an `if`, item(), numpy(), nonzero() or unique() "

@@ -58,6 +58,7 @@ def export(
         raise ValueError("export_params=False is not supported: the file always has the weights.")
     if (opset := opset_version or DEFAULT_OPSET) not in OPSETS:
         raise ValueError(f"opset_version goes from {OPSETS[0]} to {OPSETS[-1]}, but got {opset}.")
+    state = model.state_dict()  # first, as it refuses a lazy layer that forward would change
     call = _Call(model, (args if isinstance(args, tuple) else (args,), dict(kwargs or {})))
     names = _names("input", input_names, len(call.examples))
     results = _names("output", output_names, len(call.run(call.batch(None))))
@@ -73,7 +74,7 @@ def export(
     ]
     weights = {
         call.tape.value_of(array): name + suffix
-        for name, tensor in model.state_dict().items()
+        for name, tensor in state.items()
         for array, suffix in ((tensor._array.T, ".T"), (tensor._array, ""))
         if name + suffix not in names + results
     }

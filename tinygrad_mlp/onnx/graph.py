@@ -182,17 +182,21 @@ def _reduced(graph: Graph, value: Value, axes: Any, keepdims: Any, lowest: Any =
     )
 
 
-def _source(graph: Graph, value: Value) -> str:
-    return graph.operand(value.sources[0], _widened(value.sources[0].dtype))
+def _to_rank(graph: Graph, value: Value, nan: float) -> str:
+    """The value's source, with this in place of NaN, for which ONNX gives no order."""
+    x = graph.operand(value.sources[0], dtype := _widened(value.sources[0].dtype))
+    if dtype.kind != "f":
+        return x
+    return graph.node("Where", graph.node("IsNaN", x), graph.operand(nan, dtype), x)
 
 
 def _position(graph: Graph, value: Value, axis: int, keepdims: bool, lowest: bool) -> str:
-    operator = "ArgMin" if lowest else "ArgMax"
-    return graph.node(operator, _source(graph, value), axis=axis, keepdims=int(keepdims))
+    operator, nan = ("ArgMin", -np.inf) if lowest else ("ArgMax", np.inf)
+    return graph.node(operator, _to_rank(graph, value, nan), axis=axis, keepdims=int(keepdims))
 
 
 def _argsort(graph: Graph, value: Value, axis: int) -> str:
-    x = _source(graph, value)
+    x = _to_rank(graph, value, np.inf)
     length = graph.node("Gather", graph.node("Shape", x), graph.vector([axis]))
     name = f"/TopK_{len(graph.nodes)}"
     results = [f"{name}_values", name]
