@@ -25,6 +25,7 @@ from .activations import logsigmoid
 
 FLAT_BELOW = 1e-12  # a probability from which binary cross-entropy's gradient is lost
 _REARRANGING = {shapes.reshape, shapes.transpose, indexing.select, elementwise.copy}
+MANY_CLASSES = 1024  # past this, a sum over them needs the more careful one of log_softmax
 
 
 def _check(name: str, input: Tensor, target: Tensor, reduction: str) -> None:
@@ -115,7 +116,7 @@ def _label_loss(
     takes_logits = name == "cross_entropy"
     may_ignore = 0 <= ignore_index < classes or is_waiting(labels)
     plain = weight is None and not may_ignore and within(labels, 0, classes - 1)
-    if plain and takes_logits and reduction == "mean":
+    if plain and takes_logits and reduction == "mean" and classes <= MANY_CLASSES:
         if smoothing:
             return apply(
                 losses.soft_cross_entropy, rows, constant(_smoothed, rows, labels, smoothing)
@@ -185,9 +186,10 @@ def cross_entropy(
         target = target * (1 - label_smoothing) + label_smoothing / classes
     if weight is not None:
         target = target * weight.reshape(-1, *[1] * (input.ndim - 2))
-    if input.ndim == 2 and reduction == "mean":
+    if input.ndim == 2 and reduction == "mean" and classes <= MANY_CLASSES:
         return apply(losses.soft_cross_entropy, *promote(input, target))
-    return -_reduce((input.log_softmax(dim) * target).sum(dim), reduction)
+    input, target = promote(input, target)
+    return -_reduce((widened(input).log_softmax(dim) * target).sum(dim), reduction).type_as(input)
 
 
 def nll_loss(
