@@ -3,6 +3,7 @@
 import argparse
 import inspect
 import sys
+import timeit
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -56,6 +57,11 @@ def hold_out(x, y):
     """The last sixth of the rows, 10,000 of 60,000, is for validation."""
     n = len(x) - len(x) // 6
     return (x[:n], y[:n]), (x[n:], y[n:])
+
+
+def best_time(function):
+    """Milliseconds for one call: the least of several, since other programs only ever add time."""
+    return 1000 * min(timeit.repeat(function, number=1, repeat=7))
 
 
 def panels(columns, rows=1, width=4.0, height=3.4):

@@ -4,6 +4,7 @@
 
 The equation is u'' + 2 d u' + w² u = 0, with u(0) = 1 and u'(0) = 0. The loss holds derivatives of
 the net by its input, so training differentiates through them again: that is create_graph=True.
+Adam finds the solution's shape, and L-BFGS then finds its digits.
 """
 
 import argparse
@@ -13,6 +14,8 @@ import tinygrad_mlp as torch
 from tinygrad_mlp import nn
 
 DAMPING, FREQUENCY, DURATION = 0.3, 2.0, 6.0
+MAGNIFIED = 1e8  # L-BFGS takes a curvature below 1e-10 for noise, so it would stall on a tiny loss
+STRIDE = 50  # steps between two looks at the error
 
 
 def exact(t):
@@ -32,38 +35,93 @@ def physics_loss(net, t):
     return residual.pow(2).mean() + (u[0, 0] - 1) ** 2 + speed[0, 0] ** 2
 
 
-def main():
-    parser = argparse.ArgumentParser(description="Solve an oscillator's equation with a net.")
-    parser.add_argument("--steps", type=int, default=4000)
-    parser.add_argument("--plot", metavar="PATH", help="where to write a picture of the solution")
-    args = parser.parse_args()
+def times(count):
+    return torch.linspace(0, DURATION, count, dtype=torch.float64).view(-1, 1)
 
-    torch.manual_seed(0)
-    net = nn.Sequential(nn.Linear(1, 32), nn.Tanh(), nn.Linear(32, 32), nn.Tanh(), nn.Linear(32, 1))
-    optimizer = torch.optim.Adam(net.parameters(), lr=0.01)
-    scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, args.steps)
-    t = torch.linspace(0, DURATION, 60).view(-1, 1).requires_grad_()
-    for step in range(args.steps):
+
+@torch.no_grad()
+def error(net):
+    """The largest gap from the exact solution, at ten times as many points as training sees."""
+    return (net(times(1000)) - exact(times(1000))).abs().max().item()
+
+
+def adam(net, t, steps):
+    """Train, and give the error at some of the steps. The rate falls to 0, so that Adam settles."""
+    optimizer = torch.optim.Adam(net.parameters(), lr=0.03)
+    scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
+    errors = {}
+    for step in range(1, steps + 1):
         optimizer.zero_grad()
-        loss = physics_loss(net, t)
-        loss.backward()
+        physics_loss(net, t).backward()
         optimizer.step()
         scheduler.step()
-        if step % max(args.steps // 8, 1) == 0:
-            print(f"Step {step:4d}: loss {loss.item():.6f}")
+        if step % STRIDE == 0 or step == steps:
+            errors[step] = error(net)
+    return errors
 
-    t = torch.linspace(0, DURATION, 200).view(-1, 1)
-    learnt = net(t).detach()
-    print(f"Largest error against the exact solution: {(learnt - exact(t)).abs().max():.4f}")
+
+def lbfgs(net, t, steps):
+    """The same for L-BFGS, where each call of the closure counts as a step."""
+    optimizer = torch.optim.LBFGS(
+        net.parameters(), max_iter=min(steps, STRIDE), line_search_fn="strong_wolfe"
+    )
+    errors, calls = {}, 0
+
+    def closure():
+        nonlocal calls
+        calls += 1
+        optimizer.zero_grad()
+        loss = MAGNIFIED * physics_loss(net, t)
+        loss.backward()
+        return loss
+
+    while calls < steps:
+        optimizer.step(closure)
+        errors[calls] = error(net)
+    return errors
+
+
+def solve(steps, seed):
+    """The net, with its errors under Adam and then under L-BFGS."""
+    torch.manual_seed(seed)
+    net = nn.Sequential(nn.Linear(1, 32), nn.Tanh(), nn.Linear(32, 32), nn.Tanh(), nn.Linear(32, 1))
+    net, t = net.double(), times(100).requires_grad_()  # float32 has too few digits for L-BFGS
+    return net, adam(net, t, steps), lbfgs(net, t, steps)
+
+
+def plot(net, early, late, path):
+    import matplotlib.pyplot as plt
+
+    _, (left, right) = plt.subplots(1, 2, figsize=(8, 3.4), layout="constrained")
+    t, end = times(200), max(early)
+    left.plot(t, exact(t), color="lightgray", linewidth=5, label="exact")
+    left.plot(t, net(t).detach(), color="black", linewidth=1, label="learnt from the equation")
+    left.set(xlabel="time", ylabel="displacement")
+    right.semilogy(list(early), list(early.values()), label="Adam")
+    right.semilogy([end + n for n in (0, *late)], [early[end], *late.values()], label="L-BFGS")
+    right.set(xlabel="gradients computed", ylabel="largest error")
+    for ax in (left, right):
+        ax.legend(frameon=False)
+        ax.spines[["top", "right"]].set_visible(False)
+    plt.savefig(path)
+    plt.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Solve an oscillator's equation with a net.")
+    parser.add_argument("--steps", type=int, default=4000, help="for each of the two optimizers")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--plot", metavar="PATH", help="where to write a picture of the solution")
+    args = parser.parse_args()
+    if args.steps < 1:
+        parser.error("--steps must be at least 1")
+
+    net, early, late = solve(args.steps, args.seed)
+    for name, errors in (("Adam", early), ("L-BFGS", late)):
+        steps = max(errors)
+        print(f"Largest error after {steps} steps of {name}: {errors[steps]:.3e}")
     if args.plot:
-        import matplotlib.pyplot as plt
-
-        plt.plot(t, exact(t), color="lightgray", linewidth=5, label="exact")
-        plt.plot(t, learnt, label="learnt from the equation")
-        plt.xlabel("time")
-        plt.ylabel("displacement")
-        plt.legend()
-        plt.savefig(args.plot)
+        plot(net, early, late, args.plot)
 
 
 if __name__ == "__main__":

@@ -176,6 +176,31 @@ def test_recipe_chooses_before_it_reads_the_test_set(run, digits, monkeypatch, c
     assert found["chosen"]["input_dropout"] == 0.1 and found["test"][0] > 0.85
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_lbfgs_cuts_the_error_that_adam_leaves_a_hundredfold(seed):
+    _, *errors = importlib.import_module("physics_informed").solve(2000, seed)
+    adam, lbfgs = (each[max(each)] for each in errors)
+    assert adam < 0.05 and lbfgs < adam / 100
+
+
+def test_the_longest_gradients_belong_to_wrong_labels(run):
+    found = run("per_sample_gradients", points=200, epochs=100)
+    assert found["gap from the loop"] < 1e-4 and found["gap from the batch"] < 1e-5
+    assert found["caught"] >= 0.6
+
+
+def test_an_ensemble_disagrees_where_it_has_no_data(run):
+    found = run("ensemble", members=6, steps=250)
+    assert found["gap"] < 0.01
+    assert min(found["between"], found["beyond"]) > 3 * found["on the data"]
+
+
+def test_both_modes_give_one_jacobian(run):
+    gaps = run("forward_vs_reverse", largest=16, width=16)
+    assert len(gaps) == 5 and max(gaps.values()) < 1e-5
+
+
 def command(monkeypatch, name, *arguments):
     monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
     runpy.run_path(str(EXAMPLES / name), run_name="__main__")

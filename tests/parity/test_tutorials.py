@@ -50,8 +50,8 @@ def example(name):
 
 
 def test_physics_informed_example_finds_the_solution(run, tmp_path):
-    printed = run(example("physics_informed"), "--steps", 2000, "--plot", tmp_path / "u.png")
-    assert float(printed.split()[-1]) < 0.05
+    printed = run(example("physics_informed"), "--steps", 1000, "--plot", tmp_path / "u.png")
+    assert float(printed.split()[-1]) < 0.005
     assert (tmp_path / "u.png").read_bytes().startswith(b"\x89PNG")
 
 
