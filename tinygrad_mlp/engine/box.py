@@ -35,8 +35,9 @@ Options = dict[str, Any]
 CROSSINGS: set[Kernel] = set()
 
 _METHODS = {
-    **{name: getattr(np, name) for name in dir(np.ndarray) if vars(np).get(name) in SPELLINGS},
-    "flatten": np.ravel,
+    name: getattr(np, name)
+    for name in dir(np.ndarray)
+    if vars(np).get(name) in SPELLINGS and name != "sort"  # that method works in place
 }
 
 
@@ -44,7 +45,7 @@ class Unsupported(NotImplementedError, AttributeError):
     """A kernel did something that only a plain array can do."""
 
 
-def _refuse(name: str) -> NoReturn:
+def refuse(name: str) -> NoReturn:
     works = sorted({f.__name__ for f in (*SPELLINGS, *PRIMITIVES) if f.__name__ in dir(np)})
     raise Unsupported(
         f"A kernel uses {name}, which works only on plain arrays: not under create_graph, forward "
@@ -57,10 +58,28 @@ def _is_matrix(x: Any) -> bool:
     return len(x.shape if hasattr(x, "shape") else np.shape(x)) > 1
 
 
+def _spell(function: Any, *arguments: Any, **options: Any) -> Any:
+    """function(*arguments, **options), by way of the primitives."""
+    if function not in SPELLINGS:
+        refuse(f"np.{function.__name__}")
+    if options and (unknown := options.keys() & {"out", "where", "initial", "order"}):
+        refuse(f"np.{function.__name__} with {unknown.pop()}=")
+    if function is np.reshape and options:
+        arguments, options = (*arguments, *options.values()), {}
+    try:
+        return SPELLINGS[function](*arguments, **options)
+    except TypeError as error:
+        if type(error) is not TypeError:  # the compiler's own refusal
+            raise
+        refuse(f"np.{function.__name__} with such arguments ({error})")
+
+
 def _operator(ufunc: Primitive, flipped: bool = False) -> Callable[[Any, Any], Any]:
     """The mixin would get to `process` too, but by way of NumPy and more slowly."""
 
     def method(self: "Box", other: Any) -> Any:
+        if type(other) in (list, tuple):
+            other = np.array(other)
         box = other if isinstance(other, Box) and other.rank > self.rank else self
         return box.process(ufunc, (other, self) if flipped else (self, other), {})
 
@@ -104,21 +123,19 @@ class Box(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         (out,) = options.pop("out", (None,))
+        inputs = tuple([np.array(x) if type(x) in (list, tuple) else x for x in inputs])
         if method == "reduce" and ufunc in REDUCTIONS:
             result = REDUCTIONS[ufunc](*inputs, **{"axis": 0, **options})
         elif method != "__call__" or options:
-            _refuse(
-                f"np.{ufunc.__name__}" + (f" with {min(options)}=" if options else f".{method}")
-            )
+            refuse(f"np.{ufunc.__name__}" + (f" with {min(options)}=" if options else f".{method}"))
         elif ufunc in PRIMITIVES and (ufunc is not np.matmul or all(map(_is_matrix, inputs))):
-            inputs = tuple([np.array(x) if type(x) is list else x for x in inputs])
             result = outermost(inputs).process(ufunc, inputs, {})
         else:
             result = self.__array_function__(ufunc, (), inputs, {})
         if out is None:
             return result
         if not isinstance(out, Box) and out is not inputs[0]:
-            _refuse("out= with a plain array")
+            refuse("out= with a plain array")
         return out.store(result) if isinstance(out, Box) else result
 
     def store(self, result: Any) -> Any:
@@ -126,22 +143,19 @@ class Box(NDArrayOperatorsMixin):
         return result
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
-        if function not in SPELLINGS:
-            _refuse(f"np.{function.__name__}")
-        if unknown := options.keys() & {"out", "where", "initial", "order"}:
-            _refuse(f"np.{function.__name__} with {unknown.pop()}=")
-        if function is np.reshape and options:
-            arguments, options = (*arguments, *options.values()), {}
-        return SPELLINGS[function](*arguments, **options)
+        return _spell(function, *arguments, **options)
+
+    def flatten(self) -> Any:
+        return self.ravel().copy()  # type: ignore[attr-defined]
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
             if name in _METHODS:
-                return partial(SPELLINGS[_METHODS[name]], self)
+                return partial(_spell, _METHODS[name], self)
             if name.startswith("_") or not hasattr(np.ndarray, name):
                 raise AttributeError(f"An array has no {name!r}.")
-            _refuse(f"the array's .{name}")
+            refuse(f"the array's .{name}")
 
     def __getitem__(self, key: Any) -> Any:
         key, arrays = split_key(key)
@@ -158,9 +172,9 @@ class Box(NDArrayOperatorsMixin):
         return bool(self.value)
 
     def __array__(self, *arguments: Any, **options: Any) -> Any:
-        _refuse("np.array, np.asarray, float(), or an operand to index or fill a plain array")
+        refuse("np.array, np.asarray, float(), int(), or an operand to index or fill a plain array")
 
-    __float__ = __array__
+    __float__ = __int__ = __array__
 
     @property
     def ndim(self) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..kernels.primitives import ARRAY, Primitive, replaced, reshape, select, split_key, transpose
 from ..kernels.registry import Shape
-from .box import WRAPPER, Box, Options
+from .box import WRAPPER, Box, Options, refuse
 
 
 class Editable(Box):
@@ -29,11 +29,20 @@ class Editable(Box):
         return self._view[0](self._held.value, **self._view[1]) if self._view else self._held
 
     def process(self, primitive: Primitive, operands: Sequence[Any], options: Options) -> Any:
-        if primitive in (select, reshape, transpose):
+        result = primitive(*map(opened, operands), **options)
+        copies = primitive is reshape and self._view and self._view[0] is transpose
+        if not result.shape:  # NumPy gives a scalar, which cannot be edited
+            return _Scalar(result) if isinstance(result, Box) else result[()]
+        if primitive in (select, reshape, transpose) and not copies:
             return Editable(self, (primitive, options))
-        return editable(primitive(*map(opened, operands), **options))
+        return editable(result)
 
-    def store(self, result: Any) -> "Editable":
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        if isinstance(options.get("out", [None])[0], np.ndarray):  # its views would not see it
+            refuse("`+=` or out= on an array that is not made from an operand, as by np.zeros_like")
+        return super().__array_ufunc__(ufunc, method, *inputs, **options)
+
+    def store(self, result: Any) -> Any:
         result = np.broadcast_to(opened(result), self.shape).astype(self.dtype, copy=False)
         if self._view is None:
             self._held = result
@@ -54,6 +63,11 @@ class Editable(Box):
             self.store(replaced(self.value, values, *map(opened, arrays), key=key))
 
 
+class _Scalar(Editable):
+    def store(self, result: Any) -> Any:
+        return result
+
+
 def editable(x: Any) -> Any:
     """Plain integers and masks stay as they are, so that they can index a plain array."""
     wanted = isinstance(x, Box) or (isinstance(x, np.ndarray) and x.dtype.kind == "f")
@@ -61,4 +75,4 @@ def editable(x: Any) -> Any:
 
 
 def opened(x: Any) -> Any:
-    return x.value if type(x) is Editable else x
+    return x.value if isinstance(x, Editable) else x

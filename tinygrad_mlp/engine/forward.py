@@ -23,7 +23,8 @@ from ..kernels import (
 from ..kernels.registry import BUILT_IN, SHAPE_ONLY, Array, Kernel, Result, Rule, shape_only
 from .backward import send, unbroadcast, walk
 from .batched import hide, reveal
-from .box import DUAL, Box, Options, crossing, through
+from .box import DUAL, Box, Options, crossing, innermost, through
+from .custom import named
 from .deferred import rules_on
 from .lifted import KERNEL_OF, Lifted, kernel_for
 from .modes import Level, quiet
@@ -100,15 +101,19 @@ def _transposed(kernel: Kernel, rule: Rule, value: Array, tangent: Array) -> Any
     g = Node(np.zeros(value.shape, value.dtype))  # the rule is linear, so any g will do
     grad: Any = rule(Lifted(g.value, g))  # type: ignore[arg-type]
     grad = None if grad is None else unbroadcast(grad, Node(tangent))
-    if type(grad) is not Lifted or grad.node is None:
-        return None
-    order = ancestors([grad.node], since=g.time)
-    if kernel not in BUILT_IN and not all(map(_is_linear, order)):
+    node = grad.node if type(grad) is Lifted else None
+    order = ancestors([node], since=g.time) if node else []
+    if kernel not in BUILT_IN and not (_is_zero(grad) and all(map(_is_linear, order))):
         raise RuntimeError(
-            f"A rule of {kernel.__name__} is not linear in g, so it is no derivative, and forward "
-            "mode cannot use it. Use reverse mode."
+            f"A rule of {named(kernel).__name__} is not linear in g, so it is no derivative, and "
+            "forward mode cannot use it. Use reverse mode."
         )
-    return walk(order, {grad.node: tangent}, send).get(g)
+    return node and walk(order, {node: tangent}, send).get(g)
+
+
+def _is_zero(grad: Any) -> bool:
+    grad = innermost(grad)
+    return not (isinstance(grad, np.ndarray | np.generic) and (np.abs(grad) > 0).any())
 
 
 def _is_linear(node: Node) -> bool:

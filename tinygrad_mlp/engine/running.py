@@ -32,7 +32,7 @@ def run(kernel: Kernel, operands: Sequence[Any], options: Options, boxed: object
                 return result
     result = record(partial(evaluate, kernel), operands, options)
     if type(result) is Node:
-        result.kernel, result.levels = kernel, levels_of(result.value)
+        result.kernel, result.levels = custom.named(kernel), levels_of(result.value)
     return result
 
 

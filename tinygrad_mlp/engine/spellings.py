@@ -6,7 +6,7 @@ also offers it as a method, so `np.sum(x, axis=0)` and `x.sum(0)` both end up in
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,8 +63,10 @@ def _position(lowest: bool) -> Callable[..., Array]:
 
 
 def norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    if ord not in (None, "fro") and (ord != 2 or len(_axes(x, axis)) != 1):
-        raise NotImplementedError(f"In a kernel, np.linalg.norm takes no ord={ord!r}.")
+    if ord not in (None, "fro") and (ord not in (1, 2, np.inf) or len(_axes(x, axis)) != 1):
+        raise TypeError(f"ord={ord!r}")
+    if ord in (1, np.inf):
+        return (np.sum if ord == 1 else np.max)(abs(x), axis, keepdims=keepdims)
     return np.sqrt(sum(x * x, axis, keepdims=keepdims))
 
 
@@ -97,7 +99,7 @@ def astype(x: Array, dtype: Any, *, copy: bool = True) -> Array:
 
 
 def reshape(x: Array, *shape: Any) -> Array:
-    sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], Sequence) else shape
+    sizes = shape[0] if len(shape) == 1 and isinstance(shape[0], Iterable) else shape
     sizes = tuple(map(operator.index, sizes))
     if -1 in sizes:
         sizes = np.broadcast_to(0, x.shape).reshape(sizes).shape
@@ -115,10 +117,10 @@ def swapaxes(x: Array, axis1: int, axis2: int) -> Array:
     return transpose(x, [b if i == a else a if i == b else i for i in range(x.ndim)])
 
 
-def moveaxis(x: Array, source: int, destination: int) -> Array:
-    order = list(range(x.ndim))
-    order.insert(_axes(x, destination)[0], order.pop(source))
-    return transpose(x, order)
+def moveaxis(x: Array, source: Any, destination: Any) -> Array:
+    moved = dict(zip(_axes(x, destination), _axes(x, source), strict=True))
+    rest = (axis for axis in range(x.ndim) if axis not in moved.values())
+    return transpose(x, [moved[i] if i in moved else next(rest) for i in range(x.ndim)])
 
 
 def expand_dims(x: Array, axis: Any) -> Array:
@@ -135,8 +137,9 @@ def flip(x: Array, axis: Any = None) -> Any:
     return x[tuple([slice(None, None, -1 if i in _axes(x, axis) else 1) for i in range(x.ndim)])]
 
 
-def broadcast_to(x: Array, shape: Shape) -> Array:
-    return x if x.shape == tuple(shape) else p.broadcast(x, shape=tuple(shape))
+def broadcast_to(x: Array, shape: Any) -> Array:
+    shape = tuple(shape) if isinstance(shape, Iterable) else (shape,)
+    return x if x.shape == shape else p.broadcast(x, shape=shape)
 
 
 def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Array:
@@ -149,8 +152,9 @@ def stack(arrays: Sequence[Any], axis: int = 0) -> Array:
     return concatenate([np.expand_dims(x, axis) for x in arrays], axis)
 
 
-def where(condition: Any, a: Any, b: Any) -> Array:
-    return p.where(a, b, condition if np.result_type(condition).kind == "b" else condition != 0)  # type: ignore[no-any-return]
+def where(condition: Any, a: Any, b: Any) -> Any:
+    condition = condition if hasattr(condition, "dtype") else np.asarray(condition)
+    return p.where(a, b, condition if condition.dtype.kind == "b" else condition != 0)
 
 
 def clip(
@@ -174,7 +178,7 @@ def matmul(a: Array, b: Array) -> Any:
 
 def dot(a: Any, b: Any) -> Any:
     if np.ndim(b) > 2:
-        raise NotImplementedError("In a kernel, np.dot takes at most a matrix second. Use `@`.")
+        raise TypeError("more than a matrix second; use `@`")
     return a @ b if np.ndim(a) and np.ndim(b) else a * b
 
 
@@ -193,6 +197,28 @@ def take_along_axis(x: Array, indices: Array, axis: int) -> Any:
     key: list[Any] = list(np.indices(x.shape, sparse=True))
     key[axis] = indices
     return p.gathered(x, *key, key=(p.ARRAY,) * x.ndim)
+
+
+def argsort(x: Array, axis: int | None = -1, kind: Any = None) -> Array:
+    x = x.reshape(-1) if axis is None else x
+    return p.argsort(x, axis=_axes(x, axis)[0])
+
+
+def take(x: Array, indices: Any, axis: int | None = None) -> Any:
+    x = x.reshape(-1) if axis is None else x
+    return x[(*[slice(None)] * _axes(x, axis)[0], indices)]
+
+
+def trace(x: Array, offset: int = 0) -> Array:
+    return sum(x[np.eye(x.shape[0], x.shape[1], offset).nonzero()], 0)
+
+
+def atleast_1d(x: Array) -> Array:
+    return x if x.ndim else x[None]
+
+
+def atleast_2d(x: Array) -> Array:
+    return x if x.ndim > 1 else x.reshape(1, x.size)
 
 
 def repeat(x: Array, repeats: Any, axis: int | None = None) -> Any:
@@ -225,6 +251,7 @@ SPELLINGS: dict[Any, Callable[..., Any]] = {
         for function in (
             *(sum, mean, var, cumsum, astype, reshape, transpose, swapaxes, moveaxis, expand_dims),
             *(squeeze, flip, broadcast_to, concatenate, stack, where, clip, full_like, matmul, dot),
+            *(argsort, take, trace, atleast_1d, atleast_2d),
             *(isclose, logaddexp, take_along_axis, prod, cumprod, repeat, tile, roll, diag),
         )
     },
@@ -234,26 +261,29 @@ SPELLINGS: dict[Any, Callable[..., Any]] = {
     np.any: lambda x, axis=None, **options: sum(x != 0, axis, **options) != 0,
     np.argmax: _position(lowest=False),
     np.argmin: _position(lowest=True),
-    np.argsort: lambda x, axis=-1, kind=None: p.argsort(x, axis=_axes(x, axis)[0]),
+    np.sort: lambda x, axis=-1, kind=None: take_along_axis(x, argsort(x, axis), axis),
     np.linalg.norm: norm,
     np.std: lambda x, *arguments, **options: np.sqrt(var(x, *arguments, **options)),
     np.copy: lambda x: astype(x, x.dtype),
     np.ravel: lambda x: reshape(x, -1),
-    np.hstack: lambda arrays: concatenate(arrays, int(np.ndim(arrays[0]) > 1)),
-    np.vstack: lambda arrays: concatenate([x if np.ndim(x) > 1 else x[None] for x in arrays]),
-    np.zeros_like: lambda x, dtype=None: full_like(x, 0, dtype),
+    np.hstack: lambda arrays: concatenate(
+        [*map(np.atleast_1d, arrays)], int(np.ndim(arrays[0]) > 1)
+    ),
+    np.vstack: lambda arrays: concatenate([*map(np.atleast_2d, arrays)]),
+    **dict.fromkeys((np.zeros_like, np.empty_like), lambda x, dtype=None: full_like(x, 0, dtype)),
     np.ones_like: lambda x, dtype=None: full_like(x, 1, dtype),
-    np.outer: lambda a, b: a.reshape(-1, 1) * b.reshape(-1),
-    np.vdot: lambda a, b: sum(a.reshape(-1) * b.reshape(-1)),
-    np.trace: lambda x: sum(x[np.arange(min(x.shape)), np.arange(min(x.shape))]),
+    np.outer: lambda a, b: np.reshape(a, (-1, 1)) * np.ravel(b),
+    np.vdot: lambda a, b: sum(np.ravel(a) * np.ravel(b)),
     np.einsum: lambda equation, *operands, optimize=False: contract(equation, operands),
     np.tril: lambda x, k=0: where(np.tri(x.shape[-2], x.shape[-1], k), x, x.dtype.type(0)),
     np.triu: lambda x, k=0: where(np.tri(x.shape[-2], x.shape[-1], k - 1), x.dtype.type(0), x),
     np.square: lambda x: x * x,
     np.reciprocal: lambda x: 1 / x,
-    np.positive: lambda x: x,
+    np.positive: np.copy,
     np.fabs: np.absolute,
-    np.round: lambda x, decimals=0: np.rint(x * 10**decimals) / 10**decimals,
+    np.round: lambda x, decimals=0: (np.rint(x * 10**decimals) / 10**decimals).astype(
+        x.dtype, copy=False
+    ),
     np.exp2: lambda x: np.exp(x * math.log(2)),
     np.log2: lambda x: np.log(x) / math.log(2),
     np.hypot: lambda a, b: np.sqrt(a * a + b * b),
