@@ -159,13 +159,15 @@ def test_higher_derivatives_forward_mode_and_vmap(name):
 @pytest.mark.parametrize(
     "backend", ["numpy", pytest.param("numba", marks=[*BACKENDS[1].marks, pytest.mark.slow])]
 )
-@pytest.mark.parametrize("batch", [(), (2,)])
-def test_compiled_steps(backend, batch):
+@pytest.mark.parametrize("third", [0, 1, 2])  # all at once would be too long to go native
+def test_compiled_steps(backend, third):
+    batch = () if third == 0 else (2,)
+
     def program(make_step):
         x = torch.tensor(parameters(*batch), requires_grad=True)
 
         def loss():
-            made = [make(D, x * 1) for make in MAKERS.values()]
+            made = [make(D, x * 1) for make in [*MAKERS.values()][third::3]]
             found = [d.log_prob(d.sample(shape)) for d in made for shape in [(), (2,)]]
             return total(found + [d.rsample() for d in made if d.has_rsample])
 
