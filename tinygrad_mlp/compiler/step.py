@@ -170,7 +170,8 @@ class CompiledStep:
         settings, numbers, fixed = plan.settings(optimizer)
         if clips := self.clip_norm is not None and bool(plan.packs):
             numbers.append(float(self.clip_norm or 0))
-        key, targets = (path, plan.layout, fixed, clips), []
+        key: tuple[Any, ...] = path, plan.layout, fixed, clips
+        targets = []
         for x in kept:
             key += (x._array,)
         for _, array, slot in written:

@@ -5,7 +5,8 @@ the matching kernel and records a node. The gradient then has a graph of its own
 walk that like any other.
 """
 
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,19 +32,38 @@ from .node import Node
 from .running import evaluate, run
 
 
+# What rules have computed from a node's value alone, such as tanh's 1 - y². A loss with several
+# derivatives in it needs that again and again.
+Memo = dict[Any, Callable[[], Node | None]]
+_memos: weakref.WeakKeyDictionary[Node, Memo] = weakref.WeakKeyDictionary()
+
+
+def _is_in(memo: Memo, x: Any) -> bool:
+    return x.memo is memo if type(x) is Lifted else type(x) in (int, float)
+
+
 class Lifted(Box):
     """An array, and its node if it needs a gradient."""
 
     rank = (LIFTED, 0)
 
-    def __init__(self, value: Any, node: Node | None) -> None:
-        self.value, self.node = value, node
+    def __init__(self, value: Any, node: Node | None, memo: Memo | None = None) -> None:
+        self.value, self.node, self.memo = value, node, memo
         self.shape, self.dtype = value.shape, value.dtype
 
     def process(self, primitive: p.Primitive, operands: Sequence[Any], options: Options) -> Any:
         if primitive in p.FLAT:
             return primitive(*[x.value if type(x) is Lifted else x for x in operands], **options)
-        return self.run(kernel_for(primitive, operands), operands, options)
+        kernel, memo = kernel_for(primitive, operands), self.memo
+        if memo is None or options or not all(_is_in(memo, x) for x in operands):
+            return self.run(kernel, operands, options)
+        key = kernel, *[x.node.time if type(x) is Lifted else repr(x) for x in operands]  # type: ignore[union-attr]
+        node = memo[key]() if key in memo else None
+        if node is None or node.value is None or not node.rules or node.time < memory.last_write:
+            node = self.run(kernel, operands, options).node
+            assert node is not None
+            memo[key] = weakref.ref(node)
+        return Lifted(node.value, node, memo)
 
     def run(self, kernel: Kernel, operands: Sequence[Any], options: Options) -> "Lifted":
         opened, boxed = [], False
@@ -80,7 +100,7 @@ def lifted_rules(node: Node) -> Sequence[Rule]:
         value = evaluate(kernel, *[x.value if type(x) is Lifted else x for x in inputs], **options)[
             0
         ]
-    return rules_on(kernel, inputs, options, Lifted(value, node), node.rules)
+    return rules_on(kernel, inputs, options, Lifted(value, node, _memos.setdefault(node, {})), node.rules)
 
 
 def kernel_for(primitive: p.Primitive, operands: Sequence[Any]) -> Kernel:

@@ -38,7 +38,7 @@ def backward(
     for node in seeds:
         if node.levels:
             seeds = {**seeds, node: sender.start(node, seeds[node])}
-    results = walk(order, seeds, sender.send)
+    results: dict[Node, Any] = walk(order, seeds, sender.send)
     for leaf, grad in results.items():
         if leaf.hooks or leaf.levels or type(grad) is Patches:
             sender.arrive(leaf, grad)
