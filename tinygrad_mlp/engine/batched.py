@@ -125,7 +125,12 @@ def _matmul(level: Level, _: p.Primitive, a: Any, b: Any) -> Any:
         return (a.value.reshape((math.prod(lead), a.shape[-1])) @ b).reshape((*lead, b.shape[1]))
     if a.ndim == 2 and b.shape[-1] == 1 and not _is_at(a, level):
         return _matmul(level, _, b.mT, a.T).mT
-    return _elementwise(level, np.multiply if a.shape[-1] == 1 else np.matmul, a, b)
+    return _elementwise(level, _outer_products if a.shape[-1] == 1 else np.matmul, a, b)
+
+
+def _outer_products(a: Any, b: Any) -> Any:
+    """As in each sample's gradient of a weight. matmul takes five times as long over these."""
+    return a * b if p.outermost((a, b)) is not None else np.einsum("...ik,...kj->...ij", a, b)
 
 
 def _indexing(level: Level, primitive: p.Primitive, *operands: Any, key: p.Key, **rest: Any) -> Any:

@@ -31,7 +31,6 @@ from .guards import USED_UP
 from .node import Node
 from .running import evaluate, run
 
-
 # What rules have computed from a node's value alone, such as tanh's 1 - y². A loss with several
 # derivatives in it needs that again and again.
 Memo = dict[Any, Callable[[], Node | None]]
@@ -100,7 +99,9 @@ def lifted_rules(node: Node) -> Sequence[Rule]:
         value = evaluate(kernel, *[x.value if type(x) is Lifted else x for x in inputs], **options)[
             0
         ]
-    return rules_on(kernel, inputs, options, Lifted(value, node, _memos.setdefault(node, {})), node.rules)
+    return rules_on(
+        kernel, inputs, options, Lifted(value, node, _memos.setdefault(node, {})), node.rules
+    )
 
 
 def kernel_for(primitive: p.Primitive, operands: Sequence[Any]) -> Kernel:

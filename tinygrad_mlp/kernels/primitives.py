@@ -133,7 +133,12 @@ def sum(x: Array, *, axes: Shape, keepdims: bool) -> Array:
 
 @primitive
 def extreme(x: Array, *, axes: Shape, keepdims: Any, lowest: bool) -> Any:
-    return (np.minimum if lowest else np.maximum).reduce(x, axes, keepdims=keepdims)
+    reduce = (np.minimum if lowest else np.maximum).reduce
+    if axes == (x.ndim - 1,) and x.shape[-1] <= 16 and x.size > 256:
+        # NumPy is slow along short rows, so turn them into columns.
+        y = reduce(np.ascontiguousarray(x.transpose(-1, *range(x.ndim - 1))), 0)
+        return y[..., None] if keepdims else y
+    return reduce(x, axes, keepdims=keepdims)
 
 
 @primitive
