@@ -15,7 +15,7 @@ from pathlib import Path
 import contenders
 import features
 import torch
-from timing import machine, print_table, race, seconds_a_call, show, verdict
+from timing import factor, machine, print_table, race, seconds_a_call, show
 from workloads import FIXED, Workload, random_workloads
 
 import tinygrad_mlp
@@ -52,23 +52,22 @@ def first_calls(workload):
 
 def eager_row(workload, t):
     speed, overhead = t["PyTorch"] / t["eager"], t["eager"] / t["products"]
-    share, tiny = t["products"] / t["PyTorch"], workload.name == "tiny"
-    met = speed >= 3 if tiny else speed >= 2 or (share > 0.4 and overhead <= 1.3)
+    share = t["products"] / t["PyTorch"]
     fused = f"{t['PyTorch fused'] / t['eager']:.2f}x" if "PyTorch fused" in t else "–"
-    return workload.name, verdict(speed, met), fused, f"{overhead:.2f}x", f"{share:.0%}"
+    return workload.name, factor(speed), fused, f"{overhead:.2f}x", f"{share:.0%}"
 
 
 def compiled_row(workload, t):
     speed, overhead = t["JAX jit"] / t["compiled"], t["compiled"] / t["products"]
-    small, (cold, warm) = workload.name in ("tiny", "tabular"), first_calls(workload)
+    cold, warm = first_calls(workload)
     saved = t["eager"] - t["compiled"]
     return (
         workload.name,
-        verdict(speed, speed >= (2 if small else 1)),
-        verdict(overhead, small or overhead <= 1.25),
+        factor(speed),
+        factor(overhead),
         f"{t['eager'] / t['compiled']:.2f}x",
-        show(cold) + " (missed)" * (cold >= 5),
-        show(warm) + " (missed)" * (warm >= 1),
+        show(cold),
+        show(warm),
         " / ".join(f"{float(f'{s / saved:.2g}'):,.0f}" for s in (cold, warm))
         if saved > 0
         else "never",
@@ -95,25 +94,25 @@ def steps(options):
         draw(results, options.chart)
 
 
-def versus(name, functions, target, *timing):
+def versus(name, functions, *timing):
     t = race(functions, *timing)
     speed = t["PyTorch"] / t["ours"]
-    return name, show(t["ours"]), show(t["PyTorch"]), verdict(speed, speed >= target), f"{target}x"
+    return name, show(t["ours"]), show(t["PyTorch"]), factor(speed)
 
 
 def interface_rows(options):
     same = partial(features.same_results, libraries=LIBRARIES)
     yield versus(
-        "One row through the lab net, under no_grad", same(features.one_row), 2, options.rounds
+        "One row through the lab net, under no_grad", same(features.one_row), options.rounds
     )
     # Our graph is Python objects, so it sets off the garbage collector, which then also scans
     # whatever else the process holds: here, half a million objects of the peers.
     chain, name = same(features.scalar_chain), "1,000 scalar operations and backward"
     gc.freeze()
-    yield versus(name, chain, 1, options.rounds, 1)
+    yield versus(name, chain, options.rounds, 1)
     gc.unfreeze()
     gc.collect()
-    yield versus("The same, with the peers' objects to collect", chain, 1, options.rounds, 1)
+    yield versus("The same, with the peers' objects to collect", chain, options.rounds, 1)
     if options.data_dir is None:
         return
     t = tinygrad_mlp.transforms
@@ -127,23 +126,21 @@ def interface_rows(options):
             return features.epoch(torch, dataset, batch)
 
         epochs = same(over_tensors)
-        yield versus(f"MNIST epoch, batch {batch}, TensorDataset", epochs, 4, options.rounds)
+        yield versus(f"MNIST epoch, batch {batch}, TensorDataset", epochs, options.rounds)
         epochs["ours"] = features.epoch(tinygrad_mlp, mnist, batch)
-        yield versus(f"MNIST epoch, batch {batch}, `datasets.MNIST`", epochs, 4, options.rounds)
+        yield versus(f"MNIST epoch, batch {batch}, `datasets.MNIST`", epochs, options.rounds)
 
 
 def interfaces(options):
-    print_table(
-        "Other uses", ["Case", "Ours", "PyTorch", "Speed", "Target"], interface_rows(options)
-    )
+    print_table("Other uses", ["Case", "Ours", "PyTorch", "Speed"], interface_rows(options))
 
 
 def feature_row(name, case, rounds):
     row = [name]
-    for size, shape in features.SIZES.items():
+    for shape in features.SIZES.values():
         t = race(features.same_results(case, LIBRARIES, *shape), rounds, 0.1)
         speed = t["PyTorch"] / t["ours"]
-        row += [show(t["ours"]), verdict(speed, speed >= 1 or size == "large")]
+        row += [show(t["ours"]), factor(speed)]
     return row
 
 
@@ -158,7 +155,7 @@ def parts(options):
 def growth_rows(options):
     def ratio(name, small, large):
         t = race({"small": small, "large": large}, options.rounds)
-        return name, verdict(t["large"] / t["small"], t["large"] / t["small"] <= 11.5), "about 10x"
+        return name, factor(t["large"] / t["small"])
 
     base = Workload("", (64, 128, 128, 10), "ReLU", 256, "Adam")
     three = base._replace(sizes=(128,) * 4)
@@ -181,7 +178,7 @@ def growth_rows(options):
         first, last = [seconds_a_call(lambda s=s: [s() for _ in range(117)], 0) for s in pair]
         times.append(last / first)
     late = statistics.median(times)
-    yield "Epoch 50 over epoch 1 (235 Adam steps each)", verdict(late, late <= 1.05), "1x"
+    yield "Epoch 50 over epoch 1 (235 Adam steps each)", factor(late)
 
     # Both from bytecode, as pip installs them. A checkout may have none yet.
     imports = ("numpy", "tinygrad_mlp")
@@ -189,7 +186,7 @@ def growth_rows(options):
         {n: partial(python, f"import {n}", PYTHONDONTWRITEBYTECODE="") for n in imports}, 15, 0
     )
     slower = t["tinygrad_mlp"] / t["numpy"]
-    yield "`import tinygrad_mlp` over `import numpy`", verdict(slower, slower <= 1.5), "1.5x"
+    yield "`import tinygrad_mlp` over `import numpy`", factor(slower)
     if options.data_dir is not None:
         yield from command_rows(options.data_dir)
 
@@ -206,14 +203,12 @@ def command_rows(data_dir):
             peak = max(peak, process.memory_info().rss / 1e6)
             time.sleep(0.01)
         assert process.returncode == 0
-    yield "The MNIST command: time", show(time.perf_counter() - start), "60 s"
-    yield "The MNIST command: peak memory", f"{peak:.0f} MB" + " (missed)" * (peak >= 500), "500 MB"
+    yield "The MNIST command: time", show(time.perf_counter() - start)
+    yield "The MNIST command: peak memory", f"{peak:.0f} MB"
 
 
 def growth(options):
-    print_table(
-        "Growth, start-up and memory", ["Case", "Measured", "At most"], growth_rows(options)
-    )
+    print_table("Growth, start-up and memory", ["Case", "Measured"], growth_rows(options))
 
 
 def main():

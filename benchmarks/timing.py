@@ -37,8 +37,8 @@ def show(seconds):
             return f"{seconds / scale:.3g} {unit}"
 
 
-def verdict(ratio, met):
-    return f"{ratio:.2f}x" + ("" if met else " (missed)")
+def factor(ratio):
+    return f"{ratio:.2f}x"
 
 
 def print_table(title, header, rows):

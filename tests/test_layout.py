@@ -83,4 +83,4 @@ def test_public_functions_and_methods_have_a_docstring(owner):
     callables = [
         name for name, x in members.items() if inspect.isfunction(x) or type(x) is property
     ]
-    assert [name for name in callables if not inspect.getdoc(members[name])] == []
+    assert [name for name in functions if not inspect.getdoc(members[name])] == []

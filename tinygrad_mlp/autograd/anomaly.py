@@ -74,6 +74,7 @@ class _Detector:
 
 
 def is_anomaly_enabled() -> bool:
+    """Whether this thread is looking for NaN and inf."""
     return isinstance(this_thread.mode.observer, _Detector)
 
 

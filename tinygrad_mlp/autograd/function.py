@@ -81,6 +81,7 @@ class Function:
 
     @classmethod
     def apply(cls, *arguments: Any) -> Any:
+        """Run forward on the arguments, and record it so that backward is called."""
         mode = this_thread.mode
         if mode.tracer is not None:
             mode.tracer.refuse("it uses a custom autograd.Function")

@@ -85,11 +85,11 @@ class Program:
         for value in reversed(needed):
             for source in value.sources:
                 home[source] = min(home.get(source, len(blocks)), home[value])
-        shares: list[list[Value]] = [[] for _ in blocks]
+        contents: list[list[Value]] = [[] for _ in blocks]
         for value in needed:
             if value.primitive is not None or value.constant is not None:
-                shares[home[value]].append(value)
-        filled = iter([b._replace(values=tuple(v)) for b, v in zip(blocks, shares, strict=True)])
+                contents[home[value]].append(value)
+        filled = iter([b._replace(values=tuple(v)) for b, v in zip(blocks, contents, strict=True)])
         forward, backward, update = [tuple([next(filled) for _ in phase]) for phase in phases]
         return Program(tuple(arguments), forward, backward, update, (*outputs,), (*gradients,))
 

@@ -13,6 +13,8 @@ from ..kernels.registry import Array
 
 
 class dtype:
+    """A type of element, such as torch.float32."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.numpy = np.dtype(name)
@@ -46,6 +48,7 @@ _default = _Default()
 
 
 def get_default_dtype() -> dtype:
+    """The dtype that Python floats and new layers get."""
     return _default.value
 
 

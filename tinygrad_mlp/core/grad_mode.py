@@ -11,6 +11,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def is_grad_enabled() -> bool:
+    """Whether this thread is recording operations."""
     return this_thread.mode.grad_enabled
 
 

@@ -88,10 +88,12 @@ class MNIST(Dataset[tuple[Any, Any]]):
 
     @property
     def raw_folder(self) -> str:
+        """Where the downloaded files are kept."""
         return os.path.join(self.root, self._name, "raw")
 
     @property
     def class_to_idx(self) -> dict[str, int]:
+        """Each class's name, with its label."""
         return {name: index for index, name in enumerate(self.classes)}
 
     def _find(self, names: list[str]) -> list[Path]:

@@ -61,6 +61,7 @@ class PReLU(Module):
         self.weight = Parameter(full((num_parameters,), float(init), device=device, dtype=dtype))
 
     def reset_parameters(self) -> None:
+        """Set the slopes back to their first value."""
         self.weight.data.fill_(self.init)
 
     def forward(self, input: Tensor) -> Tensor:

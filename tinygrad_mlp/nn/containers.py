@@ -47,6 +47,7 @@ class _Numbered(Module):
         self._renumber(items)
 
     def pop(self, index: int | slice) -> Any:
+        """Remove one part, and return it."""
         item = self[index]
         del self[index]
         return item
@@ -55,6 +56,7 @@ class _Numbered(Module):
         return self._part({str(i): item for i, item in enumerate([*self, *other])})
 
     def insert(self, index: int, item: Any) -> Self:
+        """Add a part before the one at the index."""
         items = list(self.append(item))
         items.insert(index, items.pop())
         return self._renumber(items)
@@ -65,9 +67,11 @@ class _Numbered(Module):
         return self.extend(items)
 
     def append(self, item: Any) -> Self:
+        """Add a part at the end."""
         return self.extend([item])
 
     def extend(self, items: Iterable[Any]) -> Self:
+        """Add several parts at the end."""
         number = len(self)
         for item in list(items):
             if not isinstance(item, self._kind):
@@ -133,6 +137,7 @@ class ParameterList(_Numbered):
         self.extend(() if values is None else values)
 
     def extend(self, items: Iterable[Any]) -> Self:
+        """Add several parts at the end."""
         return super().extend(x if isinstance(x, Parameter) else Parameter(x) for x in items)
 
     def extra_repr(self) -> str:
@@ -148,6 +153,7 @@ class _Named(Module):
         return self._modules if self._kind is Module else self._parameters
 
     def update(self, items: Any) -> None:
+        """Add or replace parts by name."""
         for name, item in dict(items).items():
             self[name] = item
 
@@ -167,18 +173,23 @@ class _Named(Module):
         return iter(self._items())
 
     def keys(self) -> Iterable[str]:
+        """The names."""
         return self._items().keys()
 
     def values(self) -> Iterable[Any]:
+        """The parts."""
         return self._items().values()
 
     def items(self) -> Iterable[tuple[str, Any]]:
+        """Each name with its part."""
         return self._items().items()
 
     def pop(self, key: str) -> Any:
+        """Remove one part, and return it."""
         return self._items().pop(key)
 
     def clear(self) -> None:
+        """Remove everything."""
         self._items().clear()
 
 
@@ -198,12 +209,14 @@ class ParameterDict(_Named):
         self.update(parameters or ())
 
     def update(self, items: Any) -> None:
+        """Add or replace parts by name."""
         super().update(sorted(items.items()) if type(items) is dict else items)
 
     def __setitem__(self, name: str, item: Any) -> None:
         super().__setitem__(name, item if isinstance(item, Parameter) else Parameter(item))
 
     def get(self, key: str, default: Any = None) -> Any:
+        """The parameter of that name, or the default."""
         return self._items().get(key, default)
 
     def extra_repr(self) -> str:

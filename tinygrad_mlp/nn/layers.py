@@ -55,6 +55,7 @@ class LazyLinear(Linear):
         self.bias = UninitializedParameter(zeros(out_features, dtype=dtype)) if bias else None
 
     def reset_parameters(self) -> None:
+        """Draw the weights anew."""
         if not isinstance(self.weight, UninitializedParameter):
             super().reset_parameters()
 
@@ -100,10 +101,12 @@ class Embedding(Module):
     def from_pretrained(
         cls, embeddings: Tensor, freeze: bool = True, padding_idx: int | None = None
     ) -> Self:
+        """An embedding with the given rows."""
         rows, width = embeddings.shape
         return cls(rows, width, padding_idx, _weight=embeddings).requires_grad_(not freeze)
 
     def reset_parameters(self) -> None:
+        """Draw the weights anew."""
         init.normal_(self.weight)
         if self.padding_idx is not None:
             self.weight.data[self.padding_idx] = 0

@@ -67,6 +67,7 @@ class Module:
     _warned_of_lost_layers = False
 
     def _no_forward(self, *arguments: Any, **options: Any) -> Any:
+        """Compute the output. Each subclass writes this, and calling the module runs it."""
         raise NotImplementedError(
             f"{type(self).__name__} has no forward() method. Check its spelling and indentation."
         )
@@ -160,9 +161,11 @@ class Module:
         setattr(self, name, value)
 
     def add_module(self, name: str, module: "Module | None") -> None:
+        """Make the module a part of this one, under a name."""
         self._register(name, module, Module)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Make the parameter a part of this module, under a name."""
         self._register(name, param, Parameter)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
@@ -208,6 +211,7 @@ class Module:
         return parts[name]
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
+        """Each module directly inside this one, with its name."""
         return _once_each([(k, v) for k, v in vars(self).items() if isinstance(v, Module)])
 
     def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, "Module"]]:
@@ -224,6 +228,7 @@ class Module:
     def named_parameters(
         self, prefix: str = "", recurse: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
+        """Each parameter, with its dotted name."""
         modules = list(self.named_modules(prefix=prefix)) if recurse else [(prefix, self)]
         found, collections = [], []
         for path, module in modules:
@@ -237,19 +242,24 @@ class Module:
         return _once_each(found)
 
     def named_buffers(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+        """Each buffer, with its dotted name."""
         modules = self.named_modules(prefix=prefix) if recurse else [(prefix, self)]
         return _once_each([(_join(p, k), v) for p, m in modules for k, v in m._buffers.items()])
 
     def children(self) -> Iterator["Module"]:
+        """The modules directly inside this one."""
         return (module for _, module in self.named_children())
 
     def modules(self) -> Iterator["Module"]:
+        """This module and all inside it."""
         return (module for _, module in self.named_modules())
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """The weights to train, each once."""
         return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """The tensors that are saved with the weights but not trained."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
     # Changing all parts at once
@@ -262,6 +272,7 @@ class Module:
         return self
 
     def train(self, mode: bool = True) -> Self:
+        """Switch to training, or with False to evaluation. It fits nothing."""
         if not isinstance(mode, bool):
             raise ValueError(
                 "train() only switches mode, and takes True or False. It fits nothing."
@@ -272,12 +283,15 @@ class Module:
         return self
 
     def eval(self) -> Self:
+        """Switch to evaluation: no dropout, and batch norm by its running statistics."""
         return self.train(False)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the gradients of all parameters."""
         clear(self.parameters(), set_to_none)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Freeze all parameters with False, or thaw them with True."""
         for parameter in self.parameters():
             parameter.requires_grad_(requires_grad)
         return self
@@ -294,18 +308,23 @@ class Module:
         return self
 
     def half(self) -> Self:
+        """Convert to float16, in place."""
         return self.to(dtypes.float16)
 
     def float(self) -> Self:
+        """Convert to float32, in place."""
         return self.to(dtypes.float32)
 
     def double(self) -> Self:
+        """Convert to float64, in place."""
         return self.to(dtypes.float64)
 
     def cpu(self) -> Self:
+        """This module, which is on the CPU already."""
         return self
 
     def cuda(self, device: Any = None) -> Self:
+        """Refused: there is no GPU."""
         return self.to("cuda")
 
     # Saving

@@ -18,10 +18,12 @@ class _Affine(Module):
         self.bias: Any = Parameter(zeros(shape, dtype=dtype)) if weight and bias else None
 
     def reset_running_stats(self) -> None:
+        """Forget the running mean and variance."""
         for name, buffer in self._buffers.items():
             buffer.fill_(name == "running_var")
 
     def reset_parameters(self) -> None:
+        """Set the scale to 1 and the shift to 0, and forget the statistics."""
         self.reset_running_stats()
         for name, parameter in self._parameters.items():
             parameter.data.fill_(name == "weight")

@@ -49,9 +49,11 @@ class Algorithm(Optimizer):
         super().__init__(params, defaults)
 
     def slots(self, group: Group) -> dict[str, float]:
+        """The arrays to keep for each parameter, with their starting values."""
         raise NotImplementedError
 
     def settings(self, group: Group, step: int) -> Settings:
+        """The numbers that `update` gets on this step."""
         raise NotImplementedError
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

@@ -94,6 +94,7 @@ class Optimizer:
             clear(group["params"], set_to_none)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update the parameters from their gradients. Each subclass writes this."""
         raise NotImplementedError(f"{type(self).__name__} has no step() method.")
 
     def state_dict(self) -> dict[str, Any]:

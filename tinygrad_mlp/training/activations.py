@@ -66,7 +66,7 @@ class _Probe:
         if function in (*RECTIFIERS, *RELATIVE_SLOPES) and not isinstance(module, nn.GELU):
             self.note(module, function, inputs[0], value)
 
-    def backward(self, node: Any, grad: Array, position: int, share: Array) -> None:
+    def backward(self, node: Any, grad: Array, position: int, contribution: Array) -> None:
         """Nothing runs backward here."""
 
     def after_gelu(self, module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:

@@ -30,6 +30,7 @@ class History(_Resumable):
 
     @property
     def epochs(self) -> int:
+        """How many epochs have run."""
         return len(self.train_loss)
 
     def rows(self) -> list[dict[str, float]]:

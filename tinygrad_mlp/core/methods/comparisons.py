@@ -48,15 +48,19 @@ class Comparisons(Arithmetic):
         return self.ne(other) if isinstance(other, _COMPARABLE) else NotImplemented
 
     def __and__(self, other: Operand) -> Self:
+        """Bitwise and; for masks, both."""
         return constant(np.bitwise_and, *promote(self, other))
 
     def __or__(self, other: Operand) -> Self:
+        """Bitwise or; for masks, either."""
         return constant(np.bitwise_or, *promote(self, other))
 
     def __xor__(self, other: Operand) -> Self:
+        """Bitwise exclusive or."""
         return constant(np.bitwise_xor, *promote(self, other))
 
     def __invert__(self) -> Self:
+        """Bitwise not; for a mask, its opposite."""
         return constant(np.invert, self)
 
     def __contains__(self, value: Operand) -> bool:
