@@ -80,7 +80,7 @@ def test_a_star_import_gives_the_public_names_and_hides_no_builtin():
 def test_public_functions_and_methods_have_a_docstring(owner):
     names = [name for name in dir(owner) if name[0] != "_" and name != "estimators"]
     members = {name: getattr(owner, name) for name in names}
-    callables = [
+    functions = [
         name for name, x in members.items() if inspect.isfunction(x) or type(x) is property
     ]
     assert [name for name in functions if not inspect.getdoc(members[name])] == []
