@@ -33,10 +33,10 @@ MESSAGES = {
     "torch.tensor(np.array([1, 'a'], object))": "astype",
     "torch.zeros(4 / 2)": "`//`",
     "torch.linalg.norm(x, 2)": "matrix norm",
-    "torch.add(x, x, out=x)": "`out=` is not supported",
-    "torch.sum(x, out=x)": "`out=` is not supported",
-    "torch.cat([x], out=x)": "`out=` is not supported",
-    "torch.zeros(2, out=x)": "`out=` is not supported",
+    "torch.add(x, x, out=x)": "out= cannot be used where a gradient is needed",
+    "torch.sum(x, out=x)": "out= cannot be used where a gradient is needed",
+    "torch.cat([x], out=x)": "out= cannot be used where a gradient is needed",
+    "torch.zeros(2, out=x)": "out= cannot be used where a gradient is needed",
     "x.sum(dims=0)": "unexpected keyword argument 'dims'",
 }
 

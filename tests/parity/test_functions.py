@@ -89,3 +89,30 @@ def test_numpy_spellings_give_numpys_values_on_a_box(line):
     batch = tinygrad_mlp.randn(2, 3, 5)
     expected = np.stack([kernel(x)[0] for x in batch.numpy()])
     assert_same(tinygrad_mlp.func.vmap(partial(apply, kernel))(batch), expected)
+
+
+def test_an_edit_of_a_diagonal_reaches_the_matrix_under_vmap():
+    def tripled(x):
+        y = x * 2
+        y.diagonal(1).mul_(3)
+        return y
+
+    batch = tinygrad_mlp.randn(2, 3, 4)
+    assert_same(tinygrad_mlp.vmap(tripled)(batch), tinygrad_mlp.stack([*map(tripled, batch)]))
+
+
+def test_cdist_keeps_short_distances_far_from_the_origin():
+    x = (tinygrad_mlp.randn(40, 5) / 100 + 1000).requires_grad_()
+    ways = [tinygrad_mlp.cdist(x, x), (x[:, None] - x).norm(dim=-1)]
+    assert_same(*[(d, tinygrad_mlp.autograd.grad(d.sum(), x)) for d in ways])
+
+
+def test_a_printed_step_with_special_functions_runs_alone():
+    w = tinygrad_mlp.tensor([0.2, 0.5], requires_grad=True)
+    optimizer, printed = tinygrad_mlp.optim.SGD([w], lr=0.0), {"__name__": "__main__"}
+    step = tinygrad_mlp.compile_step(
+        lambda: (w.erf() * w.erfinv() * w.lgamma() * w.digamma()).prod(), optimizer, backend="numpy"
+    )
+    loss = step().item()
+    exec(step.source(), printed)
+    assert printed["loss"] == pytest.approx(loss)

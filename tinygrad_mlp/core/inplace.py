@@ -240,6 +240,8 @@ def _write_back(source: Any, kernel: Kernel, options: Any, result: Any) -> None:
         result = result.reshape(source.shape)
     elif kernel is shapes.transpose:
         result = result.permute(np.argsort(options["axes"]).tolist())
+    elif kernel is shapes.diagonal:
+        result = result.diag_embed().where(wrap(np.eye(result.size(-1), dtype=bool)), source)
     elif kernel is not indexing.select:
         raise RuntimeError(
             "Inside vmap or forward mode, this tensor cannot be edited in place: it is a dual "

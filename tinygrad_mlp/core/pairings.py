@@ -50,8 +50,12 @@ def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = _CDIST_MOD
         # |a - b|² = |a|² + |b|² - 2 a·b. The terms nearly cancel, which float64 can afford.
         origin = x2[..., :1, :].detach().double().nan_to_num(0, 0, 0).sum(-2, keepdim=True)
         a, b = x1.double() - origin, x2.double() - origin
-        squares = (a * a).sum(-1, True) + (b * b).sum(-1, True).mT + (-2 * a) @ b.mT
-        return squares.type_as(x1).relu()._power_flat_at_zero(0.5)
+        aa, bb = (a * a).sum(-1, True), (b * b).sum(-1, True)
+        a = (-2 * a)._joined(aa, aa.new_ones(aa.shape), dim=-1)
+        b = b._joined(bb.new_ones(bb.shape), bb, dim=-1)
+        squares = (a @ b.mT).type_as(x1).relu()
+        together = squares.eq(0)  # where a root's slope would be infinite
+        return (squares + together).sqrt() * ~together
     pieces = x1.split(max(1, PIECE // max(1, x2.numel())), -2)
     first, *rest = [(x.unsqueeze(-2) - x2.unsqueeze(-3)).norm(p, -1) for x in pieces]
     return first._joined(*rest, dim=-2) if rest else first
