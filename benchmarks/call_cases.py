@@ -14,18 +14,21 @@ ARGUMENTS = {
         ndimension neg nelement norm numel ones_like prod rand_like randn_like ravel reciprocal relu
         round rsqrt sigmoid sign sin sinh size sqrt square squeeze std sum t tan tanh tolist trace
         tril triu trunc var zero zeros_like as_tensor acosh asinh corrcoef cov deg2rad
-        digamma erfc erfinv frac nanmean nansum rad2deg""",
+        digamma erfc erfinv frac nanmean nansum rad2deg absolute arccos arcsin arctan arctanh
+        atleast_1d atleast_2d data_ptr element_size fliplr flipud histc mode negative short
+        std_mean stride trapezoid trapz var_mean""",
     "x, y": """add allclose atan2 cdist copy div divide eq equal expand_as fmod ge gt isclose le
         logaddexp lt maximum minimum mul multiply ne pow remainder reshape_as sub subtract type_as
-        view_as broadcast_tensors dist floor_divide xlogy""",
+        view_as broadcast_tensors dist floor_divide xlogy arctan2 greater greater_equal hypot isin
+        less less_equal not_equal tensordot true_divide""",
     "x, 0.5": "add clamp_max clamp_min div fill full_like gt mul quantile",
-    "x, 2": "chunk pow repeat_interleave roll topk kthvalue",
+    "x, 2": "chunk pow repeat_interleave roll topk kthvalue tensor_split",
     "x, 0": "mean sum std unbind unsqueeze",
     "x, 1": """amax amin argmax argmin argsort cumprod cumsum log_softmax logsumexp max mean min
         multinomial prod size softmax sort sum var""",
     "x, 8": "split randint_like",
-    "x, 0, 1": "movedim select swapaxes transpose",
-    "x, 0, 1, 4": "narrow",
+    "x, 0, 1": "moveaxis movedim select swapaxes transpose",
+    "x, 0, 1, 4": "narrow unfold",
     "x, 0.2, 0.8": "clamp clip",
     "x, (1, 0)": "permute",
     "x, (1,)": "flip",
@@ -34,7 +37,7 @@ ARGUMENTS = {
     "x, 1, (2, -1)": "unflatten",
     "x, shape": "new_empty new_ones new_zeros",
     "x, shape, 0.5": "new_full",
-    "x, numbers": "new_tensor",
+    "x, numbers": "new new_tensor",
     "x, torch.float64": "to type",
     "x, y, 0.5": "lerp",
     "x, y, y": "addcdiv addcmul",
@@ -55,14 +58,14 @@ ARGUMENTS = {
     "x, ordered": "bucketize",
     "ordered, x": "searchsorted",
     "v": "diag_embed",
-    "v, v": "dot outer meshgrid",
+    "v, v": "dot outer meshgrid cartesian_prod",
     "v, shape": "broadcast_to expand",
     "cube, cube.mT": "bmm",
     "number": "item",
-    "mask": "logical_not nonzero",
-    "mask, mask": "logical_and logical_or logical_xor",
+    "mask": "logical_not nonzero argwhere bitwise_not",
+    "mask, mask": "logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor",
     "rows": "bincount unique",
-    "[x, y]": "cat concat concatenate hstack stack vstack",
+    "[x, y]": "cat column_stack concat concatenate hstack stack vstack",
     "many": "cat stack",
     "numbers": "tensor as_tensor Tensor FloatTensor DoubleTensor",
     "integers": "tensor LongTensor IntTensor BoolTensor",
@@ -72,6 +75,9 @@ ARGUMENTS = {
     "shape, 0.5": "full",
     "10, shape": "randint",
     "n": "arange eye randperm",
+    "n, n": "tril_indices triu_indices",
+    "[1, 2]": "ByteTensor",
+    "x, 0, rows, 0.5": "index_fill",
     "0, n": "range",
     "0, 1, n": "linspace logspace",
     "'ij,jk->ik', x, square": "einsum",
@@ -94,8 +100,15 @@ w += y; w -= 0.1 * y; w *= 1.0; w /= 1.0; w.normal_(); w.uniform_(); w.bernoulli
 x.T; x.mT; x.shape; x.ndim; x.dtype; x.device; x.data; x.grad; x.grad_fn; x.is_leaf; x.is_cuda
 x.requires_grad; len(x); float(number); bool(number); x.detach().numpy(); x.to('cpu')
 x.detach().requires_grad_(); x.detach().detach_(); x.where(mask, y); torch.where(mask, x, y)
+w.exponential_(); w.random_(10); w.fill_diagonal_(0.5); w.t_().t_(); w.resize_(shape)
+w.unsqueeze_(0).squeeze_(0); w.detach().transpose_(0, 1)
+torch.cross(x[:3], y[:3], 0); x[:3].cross(y[:3], 0)
+mask.logical_and_(mask); mask.logical_or_(mask); mask.logical_not_().logical_not_()
 torch.normal(0, 1, shape); torch.normal(x, y); (x.argmax(1) == labels).float().mean().item()
 """
+
+# Their in-place forms take other arguments, or change w's shape, so LINES has them.
+NOT_IN_PLACE = "detach bernoulli t transpose unsqueeze"
 
 # One library or the other has no derivative for these.
 WITHOUT_BACKWARD = "//|floor_divide|lstsq|pinv|qr|svd"
@@ -107,6 +120,7 @@ Generator Size device dtype finfo iinfo MistakeWarning OutOfScope ShapeError Lin
 no_grad enable_grad inference_mode set_grad_enabled is_grad_enabled manual_seed seed initial_seed
 get_rng_state set_rng_state get_default_dtype set_default_dtype get_num_threads set_num_threads
 get_float32_matmul_precision set_float32_matmul_precision set_printoptions
+set_default_device set_default_tensor_type
 use_deterministic_algorithms are_deterministic_algorithms_enabled
 """
 
@@ -151,7 +165,7 @@ def cases(ours, theirs=None):
                 lines.append(f"torch.{name}({arguments})")
             if name in methods and hasattr((theirs or ours).Tensor, name):
                 lines.append(f"{first}.{name}({rest})")
-            if f"{name}_" in methods and first == "x" and name not in ("detach", "bernoulli"):
+            if f"{name}_" in methods and first == "x" and name not in NOT_IN_PLACE.split():
                 lines.append(f"w.{name}_({rest})")
     for arguments, names in LINALG.items():
         lines += [f"torch.linalg.{name}({arguments})" for name in names.split() if name in linalg]

@@ -61,3 +61,9 @@ def test_settings_for_gpus_are_remembered():
 def test_compile_returns_its_argument_also_as_a_decorator():
     model = torch.nn.Linear(1, 1)
     assert torch.compile(model) is torch.compile(mode="max-autotune")(model) is model
+
+
+def test_only_the_cpu_can_be_the_default_device():
+    torch.set_default_device("cpu")
+    with pytest.raises(RuntimeError, match="CPU only"):
+        torch.set_default_device("cuda")

@@ -137,7 +137,7 @@ x.exponential_(2), y.random_(5), n.random_(-2, 9), T.rand(2), T.histc(p, 4), T.h
 T.isin(n, T.tensor([2.0, 9.0]), invert=True), T.isin(n, 3), T.isin(x, empty), T.isin(wild, wild)
 T.unique(i, sorted=False), T.unique(i.repeat(2, 1), True, True, True, 0), ties.unique(dim=1)
 T.bincount(i[0], v[1:]), i[1].bincount(n[0, 1:], 6), T.bitwise_xor(n, 5), m.bitwise_not()
-T.greater(x, y), x.less_equal(0), n.not_equal(2), n.true_divide(2), T.set_default_device("cpu")
+T.greater(x, y), x.less_equal(0), n.not_equal(2), n.true_divide(2)
 nn.init.xavier_uniform(x), nn.init.normal(y, 0, 2), nn.BatchNorm1d(2).get_buffer("running_var")
 T.set_default_tensor_type(T.DoubleTensor), T.ones(1), T.set_default_tensor_type("torch.FloatTensor")
 T.cat([x, y], out=p), p, T.stack([v, v], 1, out=T.empty(0)), T.where(m, x, y, out=T.empty(3, 4))
