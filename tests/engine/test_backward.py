@@ -86,3 +86,10 @@ def test_a_write_is_seen_through_views_and_forgotten_with_the_array():
     assert not memory.changed(array, tick())
     del array
     assert set(memory._written) <= known
+
+
+def test_an_output_that_leads_to_nothing_wanted_is_left_whole():
+    x, other = leaf(2.0), leaf(1.0)
+    y = run(arithmetic.multiply, x, x)
+    assert backward({y: ONE}, {other}) == {}
+    assert backward({y: ONE}) == {x: 4}

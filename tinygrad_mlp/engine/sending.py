@@ -10,7 +10,7 @@ from ..kernels.registry import Array
 from . import forward, memory
 from .backward import Contributions, send, unbroadcast, walk
 from .batched import hide, reveal
-from .box import CROSSINGS, Box, through
+from .box import CROSSINGS, through
 from .freeing import forget_previous_graph, keep_warm, release
 from .guards import check_rules
 from .lifted import lifted_rules
@@ -55,19 +55,20 @@ class _Sender:
 
     __slots__ = (
         *("wanted", "retain", "create_graph", "results", "released", "freed"),
-        *("mode", "needed", "is_plain", "open"),
+        *("mode", "senders", "needed", "is_plain", "open"),
     )
 
     def __init__(
         self, order: list[Node], wanted: Collection[Node] | None, retain: bool, create_graph: bool
     ) -> None:
-        self.wanted, self.retain, self.create_graph = wanted, retain, create_graph
+        self.wanted, self.retain, self.create_graph = wanted or (), retain, create_graph
         self.results: dict[Node, Array] = {}
         self.released: list[Node] = []
         self.freed = 0
         self.mode = mode = this_thread.mode
-        self.needed = None if wanted is None else _leading_to(wanted, order)
-        self.is_plain = wanted is None and not create_graph and mode.observer is None
+        self.senders = None if wanted is None else _leading_to(wanted, order)
+        self.needed = None if self.senders is None else self.senders.union(self.wanted)
+        self.is_plain = not (create_graph or mode.levels) and mode.observer is None
         # A level that is in progress stays in the gradients. One that this walk enters is undone.
         self.open: Collection[Level] = mode.levels
         if self.open:
@@ -95,16 +96,15 @@ class _Sender:
         return grad
 
     def send(self, node: Node, grad: Any) -> Contributions:
-        needed = self.needed
-        if node.hooks or node.owner or type(grad) is Patches or (needed and node in self.wanted):  # type: ignore[operator]
+        if node.hooks or node.owner or type(grad) is Patches or node in self.wanted:
             grad = self.arrive(node, grad)
-            if needed and needed.isdisjoint([x for x in node.operands if type(x) is Node]):
-                return ()
+        if self.senders is not None and node not in self.senders:
+            return ()
         if not node.rules or node.time < memory.last_write:
-            check_rules(node, needed, self.create_graph)
-        if self.is_plain and node.levels is None:
-            if node.kernel in _INDEXING and not isinstance(grad, Box):
-                grad = Patches(grad)
+            check_rules(node, self.needed, self.create_graph)
+        if node.kernel in _INDEXING and self.is_plain and node.levels is None:
+            grad = Patches(grad)
+        if self.is_plain and node.levels is None and self.needed is None:
             contributions = send(node, grad)
         else:
             contributions = self._send_with_care(node, grad)
@@ -155,10 +155,10 @@ class _Sender:
 
 
 def _leading_to(wanted: Collection[Node], order: list[Node]) -> set[Node]:
-    """The nodes through which a gradient can reach a wanted node. The rest can be skipped."""
-    needed = set(wanted)
+    """The nodes that send a gradient on toward a wanted node. The rest can be skipped."""
+    found: set[Node] = set()
     for node in order:
         for x in node.operands:
-            if type(x) is Node and x in needed:
-                needed.add(node)
-    return needed
+            if type(x) is Node and (x in found or x in wanted):
+                found.add(node)
+    return found
