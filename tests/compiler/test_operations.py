@@ -41,6 +41,7 @@ ARRANGING = [
     lambda x: x.var(0) + x.std() + x.norm(dim=0) + x.logsumexp(0) + x.mean((0, 1)),
     lambda x: x.softmax(0) + x.log_softmax(1),
     lambda x: x.double().mul(3).float() * x.detach() + (x * 3).long(),
+    lambda x: F.linear(x[0], x, x[:, 1]),
     lambda x: F.linear(x, x) + F.layer_norm(x, (4,)).sum(1, keepdim=True),
     lambda x: apply(KERNELS["arctan2"], x, x[0]),
     lambda x: x.clone().index_add_(0, torch.tensor([2, 0, 2]), x * x),

@@ -104,6 +104,11 @@ def _linear(d):
     return [d.real((batch, wide)), d.real((out, wide)), d.real((out,))][: d.choice(3, 2)], {}
 
 
+def _linear_of_vector(d):
+    (x, *parameters), options = _linear(d)
+    return [d.real(x.shape[1:]), *parameters], options
+
+
 def _normalize(d):
     x = d.real(d.shape(1))
     scales = [d.real(d.within(x.shape)), d.real(d.within(x.shape))]
@@ -214,6 +219,7 @@ EXAMPLES = {
     "binary_cross_entropy_with_logits": _loss(lambda d, shape: [d.real(shape), d.chance(shape)]),
     "matmul": lambda d: (d.broadcast(d.real, d.real, signature="(m,k),(k,n)->(m,n)"), {}),
     "linear": _linear,
+    "linear_of_vector": _linear_of_vector,
     "solve": lambda d: ([_regular(d), d.real((*d.choice((), (2,)), 3, 2))], {}),
     **_all(
         "determinant log_determinant cholesky eigenvalues eigenvectors",

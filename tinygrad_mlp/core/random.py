@@ -133,6 +133,8 @@ class Generator:
     def uniform(self, n: int, dtype: Any) -> Array:
         """n values in [0, 1)."""
         dtype, fraction_bits, scale = _uniform_recipe(dtype)
+        if dtype.itemsize == 8 and n < 8:
+            return np.array(self._few_doubles(n), dtype)
         if dtype.itemsize == 2:
             rounded = self.uniform(n, np.float32).astype(dtype)
             return np.where(rounded < 1, rounded, 0)
@@ -141,6 +143,11 @@ class Generator:
         values: Array = bits.astype(dtype)
         values *= scale
         return values
+
+    def _few_doubles(self, n: int) -> list[float]:
+        """For a few values, Python's integers are quicker than arrays."""
+        words = iter(self.words(2 * n).tolist())
+        return [((high << 32 | next(words)) % 2**53) * 2.0**-53 for high in words]
 
     def normal(self, n: int, dtype: Any) -> Array:
         """n standard normal values, by the Box-Muller transform."""
@@ -161,9 +168,9 @@ class Generator:
         """They come in twos, and one that is left over is kept for the next call."""
         stream = self._stream
         values = [] if stream.spare_normal is None else [stream.spare_normal]
-        words = iter(self.words((n - len(values) + 1) // 2 * 4).tolist())
-        for a, b, c, d in zip(words, words, words, words, strict=True):
-            turn, u = ((a << 32 | b) % 2**53) * 2.0**-53, ((c << 32 | d) % 2**53) * 2.0**-53
+        draws = iter(self._few_doubles((n - len(values) + 1) // 2 * 2))
+        for turn in draws:
+            u = next(draws)
             radius, angle = math.sqrt(-2 * math.log1p(-u)), 2 * math.pi * turn
             values += radius * math.cos(angle), radius * math.sin(angle)
         stream.spare_normal = values.pop() if len(values) > n else None

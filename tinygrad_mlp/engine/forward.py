@@ -193,7 +193,14 @@ def times_epsilon(g: Any, level: Level) -> Any:
     return through(make_dual, _zeros(g), through(primal, g, level=level), level=level)
 
 
-_TAKEN_APART = {make_dual, primal, tangent, linalg.linear, losses.mse}  # none has a kink
+_TAKEN_APART = {
+    make_dual,
+    primal,
+    tangent,
+    linalg.linear,
+    linalg.linear_of_vector,
+    losses.mse,
+}  # none has a kink
 _LINEAR = {  # in each operand on its own
     *(*VIEWS, hide, reveal, linalg.matmul, indexing.take, indexing.scatter),
     *(reductions.sum, reductions.mean, reductions.cumsum),

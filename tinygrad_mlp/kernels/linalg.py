@@ -29,3 +29,19 @@ def linear(x: Array, weight: Array, bias: Array | None = None) -> Result:
     if bias is not None:
         y += bias
     return y, (lambda g: g @ weight, lambda g: g.T @ x, lambda g: g.sum(axis=0))
+
+
+@kernel
+def linear_of_vector(x: Array, weight: Array, bias: Array | None = None) -> Result:
+    """y = weight @ x + bias
+
+    ∂L/∂x = g @ weight
+    ∂L/∂weight = outer(g, x)
+    ∂L/∂bias = g
+
+    `linear` for one sample of the shape (in,), such as an agent's state.
+    """
+    y = weight @ x
+    if bias is not None:
+        y += bias
+    return y, (lambda g: g @ weight, lambda g: g[:, None] * x, lambda g: g)

@@ -40,11 +40,12 @@ def total(x: Array, axes: Shape, keepdims: Any = False) -> Array:
     y: Any = x
     if x.size <= RUN or x.dtype.kind != "f" or (len(axes) == x.ndim and x.flags.forc):
         y = np.add.reduce(y, axes, keepdims=keepdims)
+    elif axes == (0,):
+        y = _sum_in_runs(y) if len(y) > 2 * RUN else _sum_of_rows(y)
+        y = y[None] if keepdims else y
     elif axes == (x.ndim - 1,) and x.shape[-1] <= SHORT_ROW and x.strides[-1] == x.itemsize > 2:
         y = np.vecdot(y, _ONES[x.dtype][: x.shape[-1]])
         y = y[..., None] if keepdims else y
-    elif axes == (0,):
-        y = _sum_in_runs(y)[None] if keepdims else _sum_in_runs(y)
     else:
         for axis in reversed(axes):
             y = _sum_in_runs(y.swapaxes(0, axis))[None].swapaxes(0, axis)
@@ -64,10 +65,10 @@ def _sum_in_runs(x: Array) -> Any:
 
 
 def _sum_of_rows(x: Array) -> Any:
-    if x.ndim == 1 or len(x) > 2 * RUN or not x.flags.c_contiguous or x.dtype not in _ONES:
+    n, ones = len(x), _ONES.get(x.dtype)
+    if ones is None or n > 2 * RUN or not x.flags.c_contiguous:
         return np.add.reduce(x, 0)
-    ones = _ONES[x.dtype][: len(x)]
-    return ones.dot(x) if x.ndim == 2 else ones.dot(x.reshape(len(x), -1)).reshape(x.shape[1:])
+    return ones[:n].dot(x) if x.ndim <= 2 else ones[:n].dot(x.reshape(n, -1)).reshape(x.shape[1:])
 
 
 def average(x: Array, axes: Shape) -> Array:

@@ -38,16 +38,17 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if w.ndim != 2 or (bias is not None and bias._array.ndim != 1):
         product = input @ weight.t()
         return product if bias is None else product + bias
-    if len(shape) != 2:
+    if len(shape) > 2:
         rows = input.reshape(math.prod(shape[:-1]), shape[-1])
         return linear(rows, weight, bias).reshape(*shape[:-1], w.shape[0])
+    kernel = linalg.linear if len(shape) == 2 else linalg.linear_of_vector
     if bias is None:
-        return apply(linalg.linear, input, weight)
+        return apply(kernel, input, weight)
     if bias._array.dtype is not dtype:
         require_same_dtype("linear", weight, bias)
-    if shape[0] > LONG_BATCH:
-        return apply(linalg.linear, input, weight) + bias
-    return apply(linalg.linear, input, weight, bias)
+    if shape[0] > LONG_BATCH and len(shape) == 2:
+        return apply(kernel, input, weight) + bias
+    return apply(kernel, input, weight, bias)
 
 
 def require_indices(name: str, indices: Tensor, count: int) -> None:

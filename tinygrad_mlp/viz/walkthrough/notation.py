@@ -28,6 +28,7 @@ GLOSSARY = {
     r"\[labels\]": "The square brackets take from each row the entry that its label points to.",
     r"\(\w+ ([<>≤]|==)": "A comparison counts as 1 where it holds, and else as 0.",
     r"sum_over_rows\(": "sum_over_rows adds the rows together, which leaves one number a column.",
+    r"outer\(": "outer makes a matrix of all products: outer(a, b)[i, j] = a[i] · b[j].",
     r"broadcast\(": "broadcast repeats an array until it has the shape that is needed.",
     r"zeros_with\(": "zeros_with starts from zeros, and adds the values in the indexed places.",
     r"split\(|unstack\(": "Each piece gets the part of the gradient that lies where the piece lay.",
