@@ -7,28 +7,28 @@ import numpy as np
 # Arguments, and the names that take them. A name gives `torch.name(x, y)` if it is a function and
 # `x.name(y)` if it is a method; `name_` takes the arguments of `name`, and edits w.
 ARGUMENTS = {
-    "x": """abs acos all any argmax argmin asin atan atanh bernoulli bool byte ceil clone contiguous
-        cos cosh count_nonzero cpu detach diag diagonal diff dim double empty_like erf exp exp2
-        expm1 flatten float floor half histogram int is_contiguous is_floating_point is_tensor
+    "x": """abs absolute acos acosh all any arccos arcsin arctan arctanh argmax argmin as_tensor
+        asin asinh atan atanh atleast_1d atleast_2d bernoulli bool byte ceil clone contiguous
+        corrcoef cos cosh count_nonzero cov cpu data_ptr deg2rad detach diag diagonal diff digamma
+        dim double element_size empty_like erf erfc erfinv exp exp2 expm1 exponential flatten fliplr
+        flipud float floor frac half histc histogram int is_contiguous is_floating_point is_tensor
         isfinite isinf isnan lgamma log log10 log1p log2 logit long max mean median min nan_to_num
-        ndimension neg nelement norm numel ones_like prod rand_like randn_like ravel reciprocal relu
-        round rsqrt sigmoid sign sin sinh size sqrt square squeeze std sum t tan tanh tolist trace
-        tril triu trunc var zero zeros_like as_tensor acosh asinh corrcoef cov deg2rad
-        digamma erfc erfinv frac nanmean nansum rad2deg absolute arccos arcsin arctan arctanh
-        atleast_1d atleast_2d data_ptr element_size fliplr flipud histc mode negative short
-        std_mean stride trapezoid trapz var_mean""",
-    "x, y": """add allclose atan2 cdist copy div divide eq equal expand_as fmod ge gt isclose le
-        logaddexp lt maximum minimum mul multiply ne pow remainder reshape_as sub subtract type_as
-        view_as broadcast_tensors dist floor_divide xlogy arctan2 greater greater_equal hypot isin
-        less less_equal not_equal tensordot true_divide""",
-    "x, 0.5": "add clamp_max clamp_min div fill full_like gt mul quantile",
-    "x, 2": "chunk pow repeat_interleave roll topk kthvalue tensor_split",
-    "x, 0": "mean sum std unbind unsqueeze",
+        nanmean nansum ndimension neg negative nelement norm numel ones_like prod rad2deg rand_like
+        randn_like ravel reciprocal relu round rsqrt short sigmoid sign sin sinh size sqrt square
+        squeeze std std_mean stride sum t tan tanh tolist trace trapezoid trapz tril triu trunc var
+        var_mean zero zeros_like""",
+    "x, y": """add allclose arctan2 atan2 broadcast_tensors cdist copy dist div divide eq equal
+        expand_as floor_divide fmod ge greater greater_equal gt hypot isclose le less less_equal
+        logaddexp lt maximum minimum mul multiply ne not_equal pow remainder reshape_as sub subtract
+        true_divide type_as view_as xlogy""",
+    "x, 0.5": "add clamp_max clamp_min div fill fill_diagonal full_like gt mul quantile",
+    "x, 2": "chunk kthvalue pow repeat_interleave roll tensor_split topk",
+    "x, 0": "mean std sum unbind unsqueeze",
     "x, 1": """amax amin argmax argmin argsort cumprod cumsum log_softmax logsumexp max mean min
-        multinomial prod size softmax sort sum var""",
-    "x, 8": "split randint_like",
+        mode multinomial prod size softmax sort sum var""",
+    "x, 8": "randint_like random split",
     "x, 0, 1": "moveaxis movedim select swapaxes transpose",
-    "x, 0, 1, 4": "narrow unfold",
+    "x, 0, 1, 4": "narrow",
     "x, 0.2, 0.8": "clamp clip",
     "x, (1, 0)": "permute",
     "x, (1,)": "flip",
@@ -45,9 +45,6 @@ ARGUMENTS = {
     "x, y, square": "addmm",
     "x, v": "mv",
     "x, rows": "take",
-    "square": "det inverse logdet slogdet",
-    "number, cube, cube.mT": "baddbmm",
-    "shape, shape": "broadcast_shapes",
     "x, mask": "masked_select",
     "x, mask, 0.5": "masked_fill",
     "x, 1, columns": "gather",
@@ -56,31 +53,37 @@ ARGUMENTS = {
     "x, 0, rows": "index_select",
     "x, 0, rows, y": "index_add",
     "x, ordered": "bucketize",
+    "x, 0, rows, 0.5": "index_fill",
+    "x, square, 1": "tensordot",
+    "x, 1, 4, 2": "unfold",
+    "square": "det inverse logdet slogdet",
+    "number, cube, cube.mT": "baddbmm",
+    "shape, shape": "broadcast_shapes",
     "ordered, x": "searchsorted",
     "v": "diag_embed",
-    "v, v": "dot outer meshgrid cartesian_prod",
+    "v, v": "cartesian_prod dot meshgrid outer",
     "v, shape": "broadcast_to expand",
     "cube, cube.mT": "bmm",
     "number": "item",
-    "mask": "logical_not nonzero argwhere bitwise_not",
-    "mask, mask": "logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor",
+    "mask": "argwhere bitwise_not logical_not nonzero",
+    "mask, mask": "bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor",
     "rows": "bincount unique",
     "[x, y]": "cat column_stack concat concatenate hstack stack vstack",
     "many": "cat stack",
-    "numbers": "tensor as_tensor Tensor FloatTensor DoubleTensor",
-    "integers": "tensor LongTensor IntTensor BoolTensor",
+    "numbers": "as_tensor DoubleTensor FloatTensor tensor Tensor",
+    "integers": "BoolTensor IntTensor LongTensor tensor",
     "0.5": "tensor",
-    "array": "tensor as_tensor from_numpy",
+    "array": "as_tensor from_numpy tensor",
     "shape": "empty ones rand randn zeros",
     "shape, 0.5": "full",
     "10, shape": "randint",
     "n": "arange eye randperm",
-    "n, n": "tril_indices triu_indices",
-    "[1, 2]": "ByteTensor",
-    "x, 0, rows, 0.5": "index_fill",
     "0, n": "range",
     "0, 1, n": "linspace logspace",
     "'ij,jk->ik', x, square": "einsum",
+    "rows, labels": "isin",
+    "n, n": "tril_indices triu_indices",
+    "[1, 2, 3]": "ByteTensor",
 }
 LINALG = {
     "square": """cholesky det eigh eigvalsh inv matrix_rank norm pinv qr slogdet svd svdvals
@@ -100,18 +103,13 @@ w += y; w -= 0.1 * y; w *= 1.0; w /= 1.0; w.normal_(); w.uniform_(); w.bernoulli
 x.T; x.mT; x.shape; x.ndim; x.dtype; x.device; x.data; x.grad; x.grad_fn; x.is_leaf; x.is_cuda
 x.requires_grad; len(x); float(number); bool(number); x.detach().numpy(); x.to('cpu')
 x.detach().requires_grad_(); x.detach().detach_(); x.where(mask, y); torch.where(mask, x, y)
-w.exponential_(); w.random_(10); w.fill_diagonal_(0.5); w.t_().t_(); w.resize_(shape)
-w.unsqueeze_(0).squeeze_(0); w.detach().transpose_(0, 1)
-torch.cross(x[:3], y[:3], 0); x[:3].cross(y[:3], 0)
-mask.logical_and_(mask); mask.logical_or_(mask); mask.logical_not_().logical_not_()
+x[:, :3].cross(y[:, :3], 1); torch.cross(x[:, :3], y[:, :3], 1); x.detach().resize_(shape)
+mask.logical_and_(mask); mask.logical_or_(mask); mask.logical_not_()
 torch.normal(0, 1, shape); torch.normal(x, y); (x.argmax(1) == labels).float().mean().item()
 """
 
-# Their in-place forms take other arguments, or change w's shape, so LINES has them.
-NOT_IN_PLACE = "detach bernoulli t transpose unsqueeze"
-
 # One library or the other has no derivative for these.
-WITHOUT_BACKWARD = "//|floor_divide|lstsq|pinv|qr|svd"
+WITHOUT_BACKWARD = "//|histc|random_|exponential_|floor_divide|lstsq|pinv|qr|svd"
 
 # Settings, files, classes and the graph's own methods: run.py times those that do any work.
 NOT_TIMED = """
@@ -119,9 +117,8 @@ backward retain_grad register_hook cuda to_numpy save load compile compile_step 
 Generator Size device dtype finfo iinfo MistakeWarning OutOfScope ShapeError LinAlgError
 no_grad enable_grad inference_mode set_grad_enabled is_grad_enabled manual_seed seed initial_seed
 get_rng_state set_rng_state get_default_dtype set_default_dtype get_num_threads set_num_threads
-get_float32_matmul_precision set_float32_matmul_precision set_printoptions
-set_default_device set_default_tensor_type
-use_deterministic_algorithms are_deterministic_algorithms_enabled
+get_float32_matmul_precision set_float32_matmul_precision set_printoptions set_default_device
+set_default_tensor_type use_deterministic_algorithms are_deterministic_algorithms_enabled
 """
 
 
@@ -165,7 +162,7 @@ def cases(ours, theirs=None):
                 lines.append(f"torch.{name}({arguments})")
             if name in methods and hasattr((theirs or ours).Tensor, name):
                 lines.append(f"{first}.{name}({rest})")
-            if f"{name}_" in methods and first == "x" and name not in NOT_IN_PLACE.split():
+            if f"{name}_" in methods and first == "x" and name not in ("detach", "bernoulli"):
                 lines.append(f"w.{name}_({rest})")
     for arguments, names in LINALG.items():
         lines += [f"torch.linalg.{name}({arguments})" for name in names.split() if name in linalg]
