@@ -21,7 +21,7 @@ from . import dtypes, views
 from .apply import apply
 from .basics import Basics
 from .errors import ShapeError
-from .operands import as_operand, cast, plain_arrays
+from .operands import as_operand, cast, number_as, plain_arrays
 from .seam import wrap
 
 T = TypeVar("T", bound=Basics)
@@ -81,7 +81,7 @@ def assign(target: T, key: Key, arrays: tuple[Basics, ...], values: Any) -> T:
     if not isinstance(values, Basics):
         if dtype.kind in "iu" and not dtypes.in_range(values, dtype):
             raise RuntimeError(f"{values} does not fit into a {target.dtype} tensor.")
-        values = wrap(quiet().run(np.array(values).astype, dtype))
+        values = number_as(values, dtype)
     values = cast(values, dtype)
     if plain_arrays((target, values, *arrays)):
         _write(target, key, arrays, values)

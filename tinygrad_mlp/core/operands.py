@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from ..engine.box import Box, innermost, levels_of
-from ..engine.modes import Level, this_thread
+from ..engine.modes import Level, quiet, this_thread
 from ..kernels import elementwise
 from ..kernels.registry import Array
 from . import dtypes
@@ -136,6 +136,11 @@ def floating(x: T) -> T:
 def widened(x: T) -> T:
     """x, in float32 if it is float16: for a sum that takes several operations."""
     return cast(x, dtypes.float32.numpy) if x._array.dtype == np.float16 else x
+
+
+def number_as(number: float, dtype: np.dtype[Any]) -> Any:
+    """A 0-d tensor. A float that is too large for the dtype becomes inf."""
+    return wrap(quiet().run(np.array(number).astype, dtype))
 
 
 def as_operand(x: Any) -> Any:

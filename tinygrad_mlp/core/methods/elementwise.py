@@ -11,7 +11,16 @@ from ...kernels import activations, arithmetic, elementwise
 from ...kernels.registry import Array
 from ..apply import apply
 from ..basics import Basics
-from ..operands import Operand, as_operand, floating, packed, promote, promote_all, require_mask
+from ..operands import (
+    Operand,
+    as_operand,
+    floating,
+    number_as,
+    packed,
+    promote,
+    promote_all,
+    require_mask,
+)
 from .comparisons import Comparisons
 
 
@@ -154,9 +163,10 @@ class Elementwise(Comparisons):
     def masked_fill(self, mask: Basics, value: Operand) -> Self:
         """A copy, with the value where the mask holds."""
         fill = as_operand(value)
-        values: Self = self._wrap(np.array(fill)) if isinstance(fill, int | float) else fill
+        values: Any = fill if isinstance(fill, Basics) else number_as(fill, self._array.dtype)
         chosen: Self = require_mask("masked_fill", mask)
-        return packed(apply(arithmetic.where, values.type_as(self), self, chosen))
+        filled: Self = apply(arithmetic.where, values.type_as(self), self, chosen)
+        return packed(filled)
 
     __abs__ = abs
 

@@ -10,7 +10,16 @@ import numpy as np
 from ...kernels import elementwise, special
 from ..apply import apply
 from ..errors import ShapeError
-from ..operands import Operand, floating, promote, promote_all, require_floats, widened
+from ..operands import (
+    Operand,
+    constant,
+    floating,
+    packed,
+    promote,
+    promote_all,
+    require_floats,
+    widened,
+)
 from .rearranging import Rearranging
 
 
@@ -122,9 +131,9 @@ class Mathematics(Rearranging):
         if not self.is_floating_point():
             return self.clone()
         largest = float(np.finfo(self._array.dtype).max)
-        x = self.masked_fill(self.isnan(), nan or 0.0)
-        x = x.masked_fill(self.eq(math.inf), largest if posinf is None else posinf)
-        return x.masked_fill(self.eq(-math.inf), -largest if neginf is None else neginf)
+        high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
+        fills = constant(_stand_ins, self, float(nan or 0), float(high), float(low))
+        return packed(self.where(self.isfinite(), fills))
 
     def logical_xor(self, other: Mathematics) -> Self:
         """True where exactly one is not 0."""
@@ -180,3 +189,7 @@ def _tensors(*operands: Any, to_float: bool = False) -> list[Any]:
     promoted = promote_all(*operands, to_float=to_float)
     like = next(x for x in promoted if isinstance(x, Mathematics))
     return [x if isinstance(x, Mathematics) else like._number(x) for x in promoted]
+
+
+def _stand_ins(x: Any, nan: float, high: float, low: float) -> Any:
+    return np.where(x > 0, high, np.where(x < 0, low, nan)).astype(x.dtype)

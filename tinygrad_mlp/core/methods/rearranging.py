@@ -22,14 +22,15 @@ class Rearranging(Reductions):
 
     def movedim(self, source: Sizes, destination: Sizes) -> Self:
         """A view with some dimensions moved to new places. The rest keep their order."""
-        old, new = [[axis_of(d, self.ndim) for d in shape_of((x,))] for x in (source, destination)]
+        ndim = self._array.ndim
+        old = [axis_of(dim, ndim) for dim in shape_of((source,))]
+        new = [axis_of(dim, ndim) for dim in shape_of((destination,))]
         if not len(old) == len(set(old)) == len(set(new)) == len(new):
             raise RuntimeError(f"movedim cannot pair off dims {source} with {destination}.")
-        moved, rest = (
-            dict(zip(new, old, strict=True)),
-            (i for i in range(self.ndim) if i not in old),
-        )
-        return self.permute([moved[i] if i in moved else next(rest) for i in range(self.ndim)])
+        axes = [axis for axis in range(ndim) if axis not in old]
+        for place, axis in sorted(zip(new, old, strict=True)):
+            axes.insert(place, axis)
+        return self._view(shapes.transpose, axes=tuple(axes[:ndim]))
 
     def swapaxes(self, axis0: int, axis1: int) -> Self:
         """Another name for transpose."""

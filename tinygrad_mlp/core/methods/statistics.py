@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...kernels import products
+from ...kernels import primitives, products
 from .. import dims
 from ..apply import apply
 from ..dims import Dims, read_aliases
@@ -49,10 +49,10 @@ class Statistics(Mathematics):
         x, dim = self._summable(dtype), read_aliases(dim, False, aliases)[0]
         if dim is None:
             raise TypeError("cumprod needs a dim, such as dim=-1 for the last.")
-        rows = (x.double() if x.is_floating_point() else x).movedim(dim, -1)
+        rows = (x.double() if x.is_floating_point() else x).transpose(dim, -1)
         if x.numel() <= 1:
             return x.clone()
-        return apply(products.cumprod, rows).movedim(-1, dim).contiguous().type_as(x)
+        return apply(products.cumprod, rows).transpose(-1, dim).contiguous().type_as(x)
 
     def median(self, dim: int | None = None, keepdim: bool = False, **aliases: Any) -> Any:
         """The middle value, or the lower of two; along a dim, (values, indices)."""
@@ -62,9 +62,8 @@ class Statistics(Mathematics):
         rows, shape = self._rows(dim, keepdim)
         if not rows.size(-1):
             raise IndexError(f"median has nothing to pick from along dim {dim} of {self.shape}.")
-        missing, middle = rows.isnan(), (rows.size(-1) - 1) // 2
-        index = rows.argsort()[..., middle].where(~missing.any(-1), missing.argmax(-1))
-        values = rows.gather(-1, index.unsqueeze(-1)).reshape(shape)
+        index = constant(_middle, rows)
+        values = rows._picked(rows.ndim - 1, index).reshape(shape)
         if dim is not None:
             return Found(values, index.reshape(shape))
         if not self.is_floating_point():
@@ -110,9 +109,8 @@ class Statistics(Mathematics):
         """The commonest value along dim, the lowest if several are, and its last index."""
         rows, shape = self._rows(dim, keepdim)
         ordered = rows.sort()
-        counts = constant(_run_lengths, ordered.values)
-        place = counts.argmax(-1, True)
-        return Found(*[part.gather(-1, place).reshape(shape) for part in ordered])
+        place = constant(_run_lengths, ordered.values).argmax(-1)
+        return Found(*[part._picked(rows.ndim - 1, place).reshape(shape) for part in ordered])
 
     def histc(self, bins: int = 100, min: float = 0, max: float = 0) -> Self:
         """The counts of `histogram`, from min to max, or if those are equal, over all values."""
@@ -179,3 +177,9 @@ def _run_lengths(x: Any) -> Any:
         is_equal = (x == products.delayed(x, reach, 0)) & (np.arange(x.shape[-1]) >= reach)
         counts = np.where(is_equal, products.delayed(counts, reach, 0) + reach, counts)
     return counts
+
+
+def _middle(rows: Any) -> Any:
+    """For each row, the index of its first NaN, or else of its lower middle value."""
+    missing, order = rows != rows, primitives.argsort(rows, axis=rows.ndim - 1)
+    return np.where(missing.any(-1), missing.argmax(-1), order[..., (rows.shape[-1] - 1) // 2])
