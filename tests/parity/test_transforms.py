@@ -38,7 +38,7 @@ BODIES = [
     lambda t, x, w: t.nn.functional.cross_entropy(w * x, t.tensor([2, 0, 1])) * x.flip(0),
     lambda t, x, w: t.cat([x, w[0]])[t.tensor([5, 0, 0])].cumsum(0) * x.detach() * x,
     lambda t, x, w: t.where(x > 0, t.nn.functional.gelu(x), x.max() * w.mean(0)).logsumexp(0),
-    lambda t, x, w: mse(t, x.outer(x), w) + (x * x.sigmoid()).std(),
+    lambda t, x, w: mse(t, x.outer(x), w) + (x * x.sigmoid()).var(),
 ]
 
 
