@@ -59,6 +59,7 @@ from .core.grad_mode import (
     no_grad as no_grad,
     set_grad_enabled as set_grad_enabled,
 )
+from .core.joining import *
 from .core.pairings import *
 from .core.printing import set_printoptions as set_printoptions
 from .core.random import (

@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import func as transforms
 from ..core.creation import ones_like, zeros_like
-from ..core.functions import cat
 from ..core.grad_mode import enable_grad, grad_mode
+from ..core.joining import cat
 from ..core.operands import require_tensor
 from ..core.tensor import Tensor, wrap
 from ..engine.box import CROSSINGS

@@ -23,8 +23,9 @@ from ..optim.optimizer import Optimizer
 from ..optim.packs import Pack, make_packs
 from .backends.runner import Runner
 from .capture.assembly import Assembly
+from .capture.call import Tree
 from .capture.operations import Operation, Slot
-from .capture.recorder import Recorder, Tree
+from .capture.recorder import Recorder
 from .capture.traced import Traced
 from .plan import Plan, has_formula, owners_of
 

@@ -1,22 +1,15 @@
-"""torch.f(x, ...) for x.f(...), and the functions that take several tensors."""
+"""torch.f(x, ...) for x.f(...), and a few functions that are no methods."""
 
 import functools
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
-
-from ..kernels import shapes
-from ..kernels.registry import Array
 from . import dims
-from .apply import apply
-from .creation import meshgrid
-from .dims import Sizes, read_aliases
-from .errors import ShapeError
-from .operands import packed, plain_arrays, promote_all, require_tensor
+from .dims import Sizes
+from .operands import require_tensor
 from .out import deliver, takes_out
-from .tensor import Tensor, wrap
+from .tensor import Tensor
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -264,83 +257,12 @@ def atleast_2d(input: Tensor) -> Tensor:
     return input if atleast_1d(input).ndim > 1 else input.reshape(1, input.numel())
 
 
-def column_stack(tensors: Sequence[Tensor]) -> Tensor:
-    """Join matrices side by side. A vector counts as a column."""
-    return cat([x if atleast_1d(x).ndim > 1 else x.reshape(x.numel(), 1) for x in tensors], 1)
-
-
-def cartesian_prod(*tensors: Tensor) -> Tensor:
-    """A row for each way to take one element from each vector."""
-    grids = [grid.reshape(-1) for grid in meshgrid(*tensors)]
-    return stack(grids, 1) if len(grids) > 1 else grids[0]
-
-
 def split(tensor: Tensor, split_size_or_sections: Sizes, dim: int = 0) -> tuple[Tensor, ...]:
     """Views of the pieces: all of one size but the last, or of the sizes listed."""
     require_tensor(tensor, "split")
     return tensor.split(split_size_or_sections, dim)
 
 
-def _tensors(name: str, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    if not isinstance(tensors, list | tuple) or not tensors:
-        raise TypeError(f"{name} needs a list of one or more tensors, as in {name}([a, b]).")
-    for tensor in tensors:
-        require_tensor(tensor, name)
-    return tuple(tensors) if len({x._array.dtype for x in tensors}) == 1 else promote_all(*tensors)
-
-
-def _joined_by_numpy(join: Callable[..., Array], tensors: Sequence[Tensor]) -> Tensor | None:
-    """None if there is anything to record, promote or explain."""
-    try:
-        if isinstance(tensors, (list, tuple)) and (arrays := plain_arrays(tensors)):
-            array = join(arrays)
-            if array.dtype is arrays[0].dtype:
-                return packed(wrap(array))
-    except (AttributeError, TypeError, ValueError):
-        pass
-    return None
-
-
-@takes_out
-def cat(tensors: Sequence[Tensor], dim: int = 0, **aliases: int) -> Tensor:
-    """Join tensors end to end along an axis that they have."""
-    dim = read_aliases(dim, False, aliases)[0] if aliases else dim
-    if type(dim) is int:
-        joined = _joined_by_numpy(lambda arrays: np.concatenate(arrays, dim), tensors)
-        if joined is not None:
-            return joined
-    pieces = _tensors("cat", tensors)
-    pieces = tuple([x for x in pieces if x._array.shape != (0,)]) or pieces  # tensor([]) fits any
-    return packed(apply(shapes.concatenate, *pieces, axis=dims.axis(dim, pieces[0].ndim)))
-
-
-@takes_out
-def stack(tensors: Sequence[Tensor], dim: int = 0, **aliases: int) -> Tensor:
-    """Join tensors of one shape along a new axis."""
-    dim = read_aliases(dim, False, aliases)[0] if aliases else dim
-    if dim == 0 and (joined := _joined_by_numpy(np.array, tensors)) is not None:
-        return joined
-    pieces = _tensors("stack", tensors)
-    first = pieces[0]._array.shape
-    if odd := [x._array.shape for x in pieces if x._array.shape != first]:
-        raise ShapeError(f"stack needs tensors of one shape, but got {first} and {odd[0]}.")
-    return packed(apply(shapes.stack, *pieces, axis=dims.axis(dim, len(first) + 1)))
-
-
-@takes_out
-def hstack(tensors: Sequence[Tensor]) -> Tensor:
-    """Join matrices side by side, or vectors end to end."""
-    pieces = [x if x.ndim else x.reshape(1) for x in _tensors("hstack", tensors)]
-    return cat(pieces, int(pieces[0].ndim > 1))
-
-
-@takes_out
-def vstack(tensors: Sequence[Tensor]) -> Tensor:
-    """Join matrices one below the other. A vector counts as a row."""
-    return cat([x if x.ndim > 1 else x.reshape(1, -1) for x in _tensors("vstack", tensors)])
-
-
-concat = concatenate = cat
 trapz = trapezoid
 multiply, divide, true_divide, subtract, negative, absolute = mul, div, div, sub, neg, abs
 greater, greater_equal, less, less_equal, not_equal = gt, ge, lt, le, ne
@@ -352,24 +274,23 @@ __all__ = [
     "amax", "amin", "any", "arccos", "arcsin", "arctan", "arctan2", "arctanh", "argmax", "argmin",
     "argsort", "argwhere", "asin", "asinh", "atan", "atan2", "atanh", "atleast_1d", "atleast_2d",
     "baddbmm", "bernoulli", "bincount", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor",
-    "bmm", "broadcast_to", "cartesian_prod", "cat", "ceil", "chunk", "clamp", "clamp_max",
-    "clamp_min", "clip", "clone", "column_stack", "concat", "concatenate", "corrcoef", "cos",
-    "cosh", "count_nonzero", "cov", "cross", "cumprod", "cumsum", "deg2rad", "det", "detach",
-    "diag", "diag_embed", "diagonal", "diff", "digamma", "dist", "div", "divide", "dot", "eq",
-    "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "flatten", "flip", "fliplr", "flipud",
-    "floor", "floor_divide", "fmod", "frac", "gather", "ge", "greater", "greater_equal", "gt",
-    "histc", "histogram", "hstack", "hypot", "index_add", "index_fill", "index_select", "inverse",
-    "is_floating_point", "is_tensor", "isclose", "isfinite", "isinf", "isnan", "kthvalue", "le",
-    "lerp", "less", "less_equal", "lgamma", "log", "log1p", "log2", "log10", "log_softmax",
-    "logaddexp", "logdet", "logical_and", "logical_not", "logical_or", "logical_xor", "logit",
-    "logsumexp", "lt", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "median",
-    "min", "minimum", "mm", "mode", "moveaxis", "movedim", "mul", "multinomial", "multiply", "mv",
-    "nan_to_num", "nanmean", "nansum", "narrow", "ne", "neg", "negative", "nonzero", "norm",
-    "not_equal", "numel", "outer", "permute", "pow", "prod", "quantile", "rad2deg", "ravel",
-    "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "roll", "round", "rsqrt",
-    "scatter", "scatter_add", "select", "sigmoid", "sign", "sin", "sinh", "slogdet", "softmax",
-    "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "std_mean", "sub", "subtract",
-    "sum", "swapaxes", "t", "take", "take_along_dim", "tan", "tanh", "tensor_split", "tile", "topk",
-    "trace", "transpose", "trapezoid", "trapz", "tril", "triu", "true_divide", "trunc", "unbind",
-    "unflatten", "unique", "unsqueeze", "var", "var_mean", "vstack", "where", "xlogy",
+    "bmm", "broadcast_to", "ceil", "chunk", "clamp", "clamp_max", "clamp_min", "clip", "clone",
+    "corrcoef", "cos", "cosh", "count_nonzero", "cov", "cross", "cumprod", "cumsum", "deg2rad",
+    "det", "detach", "diag", "diag_embed", "diagonal", "diff", "digamma", "dist", "div", "divide",
+    "dot", "eq", "equal", "erf", "erfc", "erfinv", "exp", "exp2", "expm1", "flatten", "flip",
+    "fliplr", "flipud", "floor", "floor_divide", "fmod", "frac", "gather", "ge", "greater",
+    "greater_equal", "gt", "histc", "histogram", "hypot", "index_add", "index_fill", "index_select",
+    "inverse", "is_floating_point", "is_tensor", "isclose", "isfinite", "isinf", "isnan",
+    "kthvalue", "le", "lerp", "less", "less_equal", "lgamma", "log", "log1p", "log2", "log10",
+    "log_softmax", "logaddexp", "logdet", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "logit", "logsumexp", "lt", "masked_fill", "masked_select", "matmul", "max", "maximum", "mean",
+    "median", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "mul", "multinomial",
+    "multiply", "mv", "nan_to_num", "nanmean", "nansum", "narrow", "ne", "neg", "negative",
+    "nonzero", "norm", "not_equal", "numel", "outer", "permute", "pow", "prod", "quantile",
+    "rad2deg", "ravel", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "roll",
+    "round", "rsqrt", "scatter", "scatter_add", "select", "sigmoid", "sign", "sin", "sinh",
+    "slogdet", "softmax", "sort", "split", "sqrt", "square", "squeeze", "std", "std_mean", "sub",
+    "subtract", "sum", "swapaxes", "t", "take", "take_along_dim", "tan", "tanh", "tensor_split",
+    "tile", "topk", "trace", "transpose", "trapezoid", "trapz", "tril", "triu", "true_divide",
+    "trunc", "unbind", "unflatten", "unique", "unsqueeze", "var", "var_mean", "where", "xlogy",
 ]  # fmt: skip

@@ -12,7 +12,7 @@ from sklearn.utils.validation import column_or_1d
 
 from .. import nn
 from ..core.creation import zeros_like
-from ..core.functions import cat
+from ..core.joining import cat
 from ..core.tensor import Tensor
 from ..kernels.registry import Array
 from ..nn import functional as F

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core import dims
 from ..core.apply import apply
-from ..core.functions import cat
+from ..core.joining import cat
 from ..core.operands import levels_in
 from ..core.random import default_generator
 from ..core.tensor import Tensor

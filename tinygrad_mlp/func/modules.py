@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..core.functions import stack
+from ..core.joining import stack
 from ..core.operands import is_waiting, require_tensor
 from ..core.seam import wrap
 from ..core.tensor import Tensor

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..core.functions import cat
 from ..core.grad_mode import is_grad_enabled
+from ..core.joining import cat
 from ..core.tensor import Tensor
 
 Values = tuple[Any, ...]

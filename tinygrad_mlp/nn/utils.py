@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import ShapeError
-from ..core.functions import cat
 from ..core.gradients import edit_gradients
+from ..core.joining import cat
 from ..core.operands import require_tensor
 from ..core.tensor import Tensor, wrap
 from ..engine.modes import quiet

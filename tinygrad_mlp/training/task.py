@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.dtypes import finfo
-from ..core.functions import cat
 from ..core.grad_mode import enable_grad, no_grad
+from ..core.joining import cat
 from ..core.random import private_stream
 from ..core.tensor import Tensor, wrap
 from ..kernels.registry import Array

@@ -16,14 +16,14 @@ from ...core.operands import is_waiting
 from ...core.seam import run_forward, wrap
 from ...core.tensor import Tensor
 from ...engine.box import CROSSINGS, Box, levels_of, primal_of
-from ...engine.memory import is_lent, lent, note_writes, owner
-from ...engine.modes import switched, this_thread
-from ...engine.node import Node, tick
+from ...engine.memory import is_lent, lent, owner
+from ...engine.node import Node
 from ...engine.running import VIEWS
 from ...kernels import arithmetic, indexing
 from ...kernels.registry import BUILT_IN, Array
+from .call import Call
 from .operations import Gradients, KernelCall, NewLeaf, Operation, Slot, require_within
-from .traced import Tape, Untraceable
+from .traced import Untraceable
 
 T = TypeVar("T")
 
@@ -37,27 +37,8 @@ _HAS_A_GRAPH = "a tensor from outside has a hook, or a graph of its own"
 _ndarray, _ref = np.ndarray, weakref.ref
 
 
-class Tree:
-    """What a step remembers from call to call."""
-
-    def __init__(self) -> None:
-        self.root, self.tape, self.size = Operation(), Tape(), 0
-        self.first_level = tick() << 32  # apart from the levels of eager code and of other steps
-
-
-class Recorder:
-    """One call. While it is `mode.tracer`, the core hands it every operation."""
-
-    def __init__(self, tree: Tree, rehearsal: bool = False) -> None:
-        self.mode, self.tree, self.position = this_thread.mode, tree, tree.root
-        self.rehearsal = rehearsal  # only to print the step: nothing may be carried out
-        self.why_eager: str | None = None
-        self.levels_begun = 0
-        self.values: list[Any] = []  # the arrays and numbers from outside,
-        self.nodes: list[Node | None] = []  # and the node of each
-        self.known: dict[int, int] = {}  # by the id of a node or else an array: its place there
-        self.made: list[Callable[[], Any]] = []  # weakly, the tensors that wait for their values
-        self.written: dict[int, tuple[Callable[[], Any], Array, Slot]] = {}  # by block of memory
+class Recorder(Call):
+    """While it is `mode.tracer`, the core hands it every operation."""
 
     def record(self, function: Callable[..., Tensor], arguments: Any, options: Any) -> Tensor:
         """Call the function. Afterwards, `why_eager` is None if its loss is still waiting."""
@@ -172,12 +153,10 @@ class Recorder:
 
     def _new_input(self, inputs: list[Slot]) -> Slot:
         position = len(inputs)
-        traced, node = (
-            self.tree.tape.argument(position, self.values[position]),
-            self.nodes[position],
-        )
+        traced: Any = self.tree.tape.argument(position, self.values[position])
+        node = self.nodes[position]
         earlier = [x.node for x, real in zip(inputs, self.nodes, strict=False) if real is node]
-        slot = Slot(traced, node and (earlier[0] if earlier else Node(traced)), position)  # type: ignore[arg-type]
+        slot = Slot(traced, node and (earlier[0] if earlier else Node(traced)), position)
         slot.stand_in_for(None, (), None)
         return slot
 
@@ -248,27 +227,16 @@ class Recorder:
 
     def edit(self, target: Any, compute: Callable[[], Any], operands: Sequence[Any]) -> bool:
         """`x += y` is noted as `x = x + y`, where nobody could tell the difference."""
-        tensors = [x for x in (target, *operands) if isinstance(x, Tensor)]
-        array, records = target._array, self.mode.grad_enabled
-        if not is_waiting(target):
-            if not any(is_waiting(x) or (records and x.requires_grad) for x in tensors):
-                if self._places_of(array) or any(
-                    id(owner(x._array)) in self.written for x in tensors
-                ):
-                    self.refuse("it edits a tensor in place that it has used")
-                return False
-            simple = target._node is None and array.flags.writeable and not isinstance(array, Box)
-            views = [x._array.memory.position for x in self.waiting()]
-            simple = simple and set(views).isdisjoint(self._places_of(array))
-        else:
-            simple = target._node is None or (records and target._node.kernel is not None)
-            simple = simple and array.memory is array
-            simple = simple and not any(x._array.memory is array for x in self.waiting(target))
-        if simple and target._base is None:
+        tensors, array = [x for x in (target, *operands) if isinstance(x, Tensor)], target._array
+        if not any(is_waiting(x) or (self.mode.grad_enabled and x.requires_grad) for x in tensors):
+            reads_written = any(id(owner(x._array)) in self.written for x in tensors)
+            if reads_written or self._places_of(array):
+                self.refuse("it edits a tensor in place that it has used")
+            return False
+        if self._may_rebind(target):
             result = compute()
-            slot = result._array
+            slot, is_outside = result._array, not is_waiting(target) or self.is_written(target)
             fits = type(slot) is Slot and slot.memory is slot and _levels(slot) <= _levels(array)
-            is_outside = not is_waiting(target) or self.is_written(target)
             if fits and not (is_outside and levels_of(slot.traced)):
                 if not is_waiting(target):
                     self.made.append(_ref(target))
@@ -281,87 +249,22 @@ class Recorder:
         self.refuse("it edits a tensor in place that it has a view of, or that needs a gradient")
         return False
 
+    def _may_rebind(self, target: Any) -> bool:
+        """Whether the tensor is the only one that shows its memory, and may be edited at all."""
+        array, node = target._array, target._node
+        shown = {x._array.memory for x in self.waiting(other_than=target)}
+        if target._base is not None or isinstance(array, Box):
+            return False
+        if is_waiting(target):
+            is_recorded = node is None or (self.mode.grad_enabled and node.kernel is not None)
+            return is_recorded and array.memory is array and array not in shown
+        places = {slot.position for slot in shown}
+        return node is None and array.flags.writeable and places.isdisjoint(self._places_of(array))
+
     def _places_of(self, array: Array) -> list[int]:
         """The inputs that share the array's memory."""
         block = owner(array)
         return [place for place, x in enumerate(self.values) if owner(x) is block]
-
-    def is_written(self, tensor: Any) -> bool:
-        return any(ref() is tensor for ref, _, _ in self.written.values())
-
-    # Ending a call
-
-    def waiting(self, other_than: Any = None) -> list[Any]:
-        """The tensors without values that something still holds."""
-        return [
-            x
-            for ref in self.made
-            if (x := ref()) is not None and x is not other_than and type(x._array) is Slot
-        ]
-
-    def abandon(self) -> None:
-        """No step will run. Give values to whatever was kept, but write into nothing."""
-        if self.why_eager is None:
-            self.why_eager = "it was abandoned"
-            self.restore_written()
-            self.written = {}
-            if self.waiting():
-                self._carry_out_all(checks=False)
-
-    def restore_written(self) -> None:
-        for ref, array, _ in self.written.values():
-            if (tensor := ref()) is not None:
-                tensor._array, tensor._node = array, None
-
-    def refuse(self, why: str) -> None:
-        """Carry out what was noted, give each waiting tensor its values, and step aside."""
-        if self.why_eager is None:
-            if self.rehearsal:
-                raise RuntimeError(f"This step cannot be printed, because {why}. Take that out.")
-            self.why_eager, self.mode.tracer = why, None
-            self._carry_out_all(checks=True)
-
-    def _carry_out_all(self, checks: bool) -> None:
-        self.done: dict[Slot, Any] = {}
-        done, failed = self.done, None
-        for slot, x, node in zip(self.position.inputs, self.values, self.nodes, strict=False):
-            if type(x) is _ndarray:  # backward may need the values from before a write
-                x = wrap(x.copy() if id(owner(x)) in self.written else x, node)
-            done[slot] = x
-        targets = {slot: array for _, array, slot in self.written.values()}
-        for operation in self.position.path():
-            with switched(**operation.mode):
-                given = [done[x] if type(x) is Slot else x for x in operation.arguments]
-                done.update(zip(operation.results, operation.carry_out(*given), strict=True))
-            slot = operation.results[0]
-            if operation.kernel is require_within and checks and not done[slot]:
-                failed = failed or operation.options
-            if slot in targets and not failed:
-                targets[slot][...] = done[slot]._values()
-                note_writes(targets[slot])
-                done[slot] = wrap(targets[slot], done[slot]._node)
-        if failed:
-            self.restore_written()
-        self._hand_out()
-        if failed:
-            raise ValueError(
-                "The loss needs values from {low} to {high}, not others or NaN.".format(**failed)
-            )
-
-    def _hand_out(self) -> None:
-        waiting = self.waiting()
-        for tensor in waiting:
-            real = self.done[tensor._array]
-            tensor._array, tensor._node = real._array, real._node
-            if real._node is not None and real._node.kernel is None:
-                tensor._leaf, real._node.owner = real._node, _ref(tensor)
-        for tensor in waiting:
-            if (base := tensor._base) is not None:
-                tensor._seen = base._array, base._node
-                if type(tensor._array) is _ndarray and owner(tensor._array) is not owner(
-                    base._array
-                ):
-                    tensor._base = None
 
 
 class _Fixed(tuple[Any, type]):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.creation import as_tensor, from_numpy
 from ...core.errors import ShapeError
-from ...core.functions import stack
+from ...core.joining import stack
 from ...core.tensor import Tensor
 
 
