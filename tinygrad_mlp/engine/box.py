@@ -119,7 +119,8 @@ class Box(NDArrayOperatorsMixin):
     def __matmul__(self, other: Any) -> Any:
         if not (_is_matrix(self) and _is_matrix(other)):
             return np.matmul(self, other)
-        return outermost((self, other)).process(np.matmul, (self, other), {})
+        box = other if isinstance(other, Box) and other.rank > self.rank else self
+        return box.process(np.matmul, (self, other), {})
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         (out,) = options.pop("out", (None,))

@@ -1,9 +1,12 @@
 """Running a kernel again for the sake of its rules, without computing what they do not use."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..kernels.primitives import Primitive, outermost
+import numpy as np
+
+from ..kernels.primitives import Primitive
 from ..kernels.registry import BUILT_IN, Kernel, Rule
 from . import custom
 from .box import WRAPPER, Box, Options
@@ -21,6 +24,10 @@ def rules_on(
     return [_forcing(rule) for rule in rules]
 
 
+def _later(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *operands: Deferred(None, (function, operands, {}))
+
+
 class Deferred(Box):
     """A call that is made when its result is first needed."""
 
@@ -30,23 +37,29 @@ class Deferred(Box):
         self.known, self.call = known, call
 
     def process(self, primitive: Primitive, operands: Sequence[Any], options: Options) -> Any:
-        return Deferred(None, (primitive, operands, options))
+        return Deferred(None, (_AS_OPERATOR.get(primitive, primitive), operands, options))
 
     @property
     def value(self) -> Any:
         if self.known is None:
-            primitive, operands, options = self.call
-            operands = [x.value if type(x) is Deferred else x for x in operands]
-            box = outermost(operands)
-            self.known = (
-                box.process(primitive, operands, options)
-                if box is not None
-                else primitive(*operands, **options)
-            )
+            function, operands, options = self.call
+            forced = [x.value if type(x) is Deferred else x for x in operands]
+            self.known = function(*forced, **options)
         return self.known
 
     shape = property(lambda self: self.value.shape)
     dtype = property(lambda self: self.value.dtype)
+    # Box's own forms of these would ask for a shape, and so for the value.
+    __matmul__, __iadd__ = _later(operator.matmul), _later(operator.add)
+    T, mT = property(_later(operator.attrgetter("T"))), property(_later(operator.attrgetter("mT")))
+
+
+_AS_OPERATOR: dict[Any, Any] = {  # quicker than a call through NumPy
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.matmul: operator.matmul,
+}
 
 
 def _forcing(rule: Rule) -> Rule:

@@ -95,7 +95,7 @@ def lifted_rules(node: Node) -> Sequence[Rule]:
             x = Lifted(x.value, x)
         inputs.append(x)
     value = node.value
-    if memory.changed(value, since=node.time) and kernel in BUILT_IN:
+    if node.time < memory.last_write and kernel in BUILT_IN and memory.changed(value, node.time):
         value = evaluate(kernel, *[x.value if type(x) is Lifted else x for x in inputs], **options)[
             0
         ]
