@@ -80,7 +80,7 @@ def write(program: Program, names: Names, values: list[Any]) -> str:
         elif argument in used:
             spelled[argument] = names.of[argument]
             data[names.of[argument]] = value
-    lines = set(worth_a_line(program, names.of))
+    lines = {x for x in worth_a_line(program, names.of) if x.primitive or x.shape}
     for block in program.blocks:
         new = {value: f"new_{names.of[target]}" for target, value in block.writes}
         for value in filter(lines.__contains__, block.values):

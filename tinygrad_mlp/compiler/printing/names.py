@@ -11,6 +11,7 @@ from typing import Any
 from ...core.operands import is_waiting
 from ...core.tensor import Tensor
 from ...engine.inspection import local_values
+from ...engine.node import ancestors
 from ...kernels.registry import BUILT_IN
 from ...nn.module import Module
 from ..capture.operations import Operation, Slot
@@ -48,6 +49,9 @@ class Names:
             self._labels.update(
                 {slot.node: label for slot in operation.results if slot and slot.node}
             )
+            if operation.kernel is None:  # a derivative is many nodes, all of them its own
+                made = [slot.node for slot in operation.results if slot and slot.node]
+                self._labels = dict.fromkeys(ancestors(made), label) | self._labels
             self._name_inputs(operation, recorder)
         for target, array in zip(program.arguments[len(recorder.values) :], edited, strict=False):
             same = [
