@@ -194,6 +194,12 @@ class CompiledStep:
             return None
         self.ran_as = runner.backend
         is_written = written and recorder.is_written(loss)
+        if kept:  # a view shares the memory of what it is a view of, as in eager mode
+            arrays = dict(zip([x._array for x in (loss, *kept)], results, strict=False))
+            arrays.update({slot: array for _, array, slot in written})
+            for place, x in enumerate(kept, 1):
+                if x._array.memory in arrays:
+                    results[place] = x._array.view(arrays[x._array.memory])
         if written:
             recorder.restore_written()
             note_writes(*targets)

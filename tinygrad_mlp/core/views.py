@@ -15,7 +15,7 @@ from ..kernels import indexing, shapes
 from ..kernels.primitives import ARRAY
 from ..kernels.registry import Array, Kernel
 from .apply import apply
-from .operands import plain_arrays
+from .operands import is_waiting, plain_arrays
 from .seam import Tracked, wrap
 
 
@@ -62,6 +62,8 @@ class Viewing(Tracked):
             type(base._array) is np.ndarray if array is None else base._array is array
         ):
             return self._node
+        if type(self._array) is np.ndarray and base._node is node and is_waiting(base):
+            return self._node  # a compiled step has put off an edit, and will see this use
         edited = base._node is not node and base._node is not None and base._node.kernel is not None
         if type(base._array) is not np.ndarray or type(self._array) is not np.ndarray:
             if edited or base._array is not array:

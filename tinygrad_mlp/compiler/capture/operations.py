@@ -1,6 +1,7 @@
 """The tree of all operation sequences that a step has seen. A call is one path from the root."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -35,7 +36,8 @@ class Slot:
         self.position = position  # among the inputs
         self.shape, self.dtype = traced.shape, traced.dtype
         self.ndim, self.size = traced.ndim, traced.size
-        self.memory = self  # the slot that it is a view of
+        self.memory = self  # the slot that it is a view of,
+        self.view: Callable[[Any], Any] = lambda array: array  # and how to take that view
         self.stand_in: Node | None = None  # the node that its tensor shows
 
     def stand_in_for(self, kernel: Kernel | None, operands: Sequence[Any], options: Any) -> None:
@@ -117,7 +119,8 @@ class KernelCall(Operation):
         self.results = [slot := Slot(traced_form(value, tape), node)]
         slot.stand_in_for(self.kernel, self.arguments, self.options)
         if self.kernel in (*VIEWS, detach):
-            slot.memory = self.arguments[0].memory
+            source, take = self.arguments[0], partial(self.kernel, **self.options)
+            slot.memory, slot.view = source.memory, lambda array: take(source.view(array))[0]
         # Labels, indices and masks are worked out at once, so that checks on them see values.
         waits = any(isinstance(x, Slot) and x.position is None for x in self.arguments)
         is_index = slot.dtype.kind != "f" and slot.ndim > 0 and type(slot.traced) is Traced
@@ -142,6 +145,7 @@ class NewLeaf(Operation):
         (x,) = self.arguments
         self.results = [slot := Slot(x.traced, Node(x.traced))]
         slot.memory, slot.node.levels = x.memory, levels_of(x.traced)  # type: ignore[union-attr]
+        slot.view = x.view
         slot.stand_in_for(None, (), None)
 
     def carry_out(self, *arguments: Any) -> Sequence[Any]:

@@ -259,7 +259,8 @@ class Recorder(Call):
             is_recorded = node is None or (self.mode.grad_enabled and node.kernel is not None)
             return is_recorded and array.memory is array and array not in shown
         places = {slot.position for slot in shown}
-        return node is None and array.flags.writeable and places.isdisjoint(self._places_of(array))
+        is_ours = node is None and array.flags.writeable and not is_lent(array)
+        return is_ours and places.isdisjoint(self._places_of(array))
 
     def _places_of(self, array: Array) -> list[int]:
         """The inputs that share the array's memory."""
