@@ -70,6 +70,7 @@ def test_a_star_import_gives_the_public_names_and_hides_no_builtin():
     names = {}
     exec("from tinygrad_mlp import *; three = int('3') + sum([0])", names)
     assert names["three"] == 3 and {"tensor", "nn", "viz", "vmap", "compile_step"} <= names.keys()
+    assert "random" not in names  # which would hide the standard library's
     assert {"viz", "estimators", "int", "sum"} <= set(dir(tinygrad_mlp))
     assert not {"np", "Any", "core", "engine"} & {*names, *dir(tinygrad_mlp)}
 

@@ -129,8 +129,8 @@ else:
         ),
     ]
     _PUBLIC = sorted({*_PUBLIC} - {"Any", "TYPE_CHECKING"})
-    # A star import must not hide Python's own int or sum, nor need an extra.
-    __all__ = [name for name in _PUBLIC if name not in (*dir(_builtins), "estimators")]
+    # A star import must not hide Python's own int, sum or random, nor need an extra.
+    __all__ = [name for name in _PUBLIC if name not in (*dir(_builtins), "random", "estimators")]
 
     def __dir__() -> list[str]:
         return _PUBLIC

@@ -242,3 +242,23 @@ def test_loader_without_a_batch_warns(items, words):
     with one_warning(words, at="in loader"):
         for _ in range(2):
             assert not [batch for batch in loader]  # noqa: C416
+
+
+@pytest.mark.parametrize(("score", "target"), [(30.0, 0.0), (-40.0, 1.0), (-200.0, 0.5)])
+def test_a_sigmoid_that_saturates_on_a_wrong_prediction_warns(score, target):
+    scores = torch.tensor([[score], [0.0]], requires_grad=True)
+    with pytest.warns(torch.MistakeWarning, match="BCEWithLogitsLoss"):
+        nn.BCELoss()(nn.Sigmoid()(scores).squeeze(1), torch.tensor([target, 1.0]))
+
+
+@pytest.mark.parametrize(("score", "target"), [(30.0, 1.0), (-200.0, 0.0), (10.0, 0.0)])
+def test_a_sigmoid_that_is_right_or_can_still_learn_does_not_warn(score, target):
+    scores = torch.tensor([score], requires_grad=True)
+    nn.BCELoss()(scores.sigmoid(), torch.tensor([target])).backward()
+    assert scores.grad.item() == pytest.approx(scores.sigmoid().item() - target, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["ReLU", "Softmax", "Dropout", "Flatten", "Linear", "MSELoss"])
+def test_data_given_to_a_layers_class_is_told_to_make_the_layer_first(name):
+    with pytest.raises(TypeError, match=rf"Make it first.*= nn.{name}\("):
+        getattr(nn, name)(torch.ones(2, 3))

@@ -13,6 +13,7 @@ from ..core.tensor import Tensor
 from ..engine.batched import hide, reveal
 from ..engine.modes import new_level, switched, this_thread
 from . import trees
+from .checks import require_function
 
 
 def vmap(
@@ -29,6 +30,7 @@ def vmap(
     argument, and `out_dims` where each result gets them. `randomness` is "error", "same" or
     "different". With `chunk_size`, only so many samples are in memory at once.
     """
+    require_function(func, "vmap")
     if randomness not in ("error", "same", "different"):
         raise RuntimeError(f"randomness is 'error', 'same' or 'different', not {randomness!r}.")
     if chunk_size is not None and chunk_size < 1:

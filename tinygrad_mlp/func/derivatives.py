@@ -18,7 +18,9 @@ from ..engine import forward
 from ..engine.modes import Level, new_level, switched, this_thread
 from ..engine.node import Node, ancestors
 from ..kernels.shapes import reshape
+from ..nn.module import Module
 from . import trees
+from .checks import require_function
 
 Argnums = int | tuple[int, ...]
 
@@ -26,6 +28,11 @@ Argnums = int | tuple[int, ...]
 def _tensors(tree: Any, what: str) -> list[Tensor]:
     found = trees.leaves(tree)
     for x in found:
+        if isinstance(x, Iterator | Module):
+            raise TypeError(
+                f"{what} needs tensors, but got {type(x).__name__}. For a model's parameters, pass "
+                "dict(model.named_parameters()), and run it with functional_call."
+            )
         require_tensor(x, what)
     return found
 
@@ -33,6 +40,11 @@ def _tensors(tree: Any, what: str) -> list[Tensor]:
 def _alias(x: Tensor) -> Tensor:
     """The same values, with a node of their own if they are being recorded."""
     return x._view(reshape, shape=x._array.shape)
+
+
+def _cut_off(x: Any) -> Any:
+    """The same values. Not as a view, which would keep its base and so the whole graph."""
+    return apply(reshape, x, shape=x._array.shape) if isinstance(x, Tensor) else x
 
 
 def of_chosen(
@@ -118,7 +130,7 @@ class Pullback:
         if self.keeps_graph:
             return tree
         with grad_mode(False):
-            return trees.mapped(lambda x: _alias(x) if isinstance(x, Tensor) else x, tree)
+            return trees.mapped(_cut_off, tree)
 
     def __call__(
         self, starts: Sequence[tuple[Tensor, Tensor | None]], retain: bool, create: bool | None
@@ -139,6 +151,7 @@ class Pullback:
 
 def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Any:
     """func(*primals), and a function from a cotangent v to the vector-Jacobian products vᵀ J."""
+    require_function(func, "vjp")
     pullback = Pullback("vjp", lambda given: func(*given), primals, has_aux)
 
     def vjp_fn(cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None) -> Any:
@@ -150,6 +163,8 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Any:
 
 
 def _gradient(func: Callable[..., Any], argnums: Argnums, has_aux: bool, with_value: bool) -> Any:
+    require_function(func, "func.grad")
+
     @functools.wraps(func, updated=())
     def gradient(*arguments: Any, **options: Any) -> Any:
         function, chosen = of_chosen(func, arguments, options, argnums)
@@ -217,6 +232,7 @@ def jvp(
     has_aux: bool = False,
 ) -> Any:
     """func(*primals), and the Jacobian-vector product J · tangents, in one forward pass."""
+    require_function(func, "jvp")
     if not isinstance(primals, tuple):
         raise RuntimeError("jvp needs its primals and tangents as tuples: jvp(f, (x,), (t,)).")
     directions = trees.matched(tangents, primals, "jvp's tangents and primals")

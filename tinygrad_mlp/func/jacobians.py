@@ -11,6 +11,7 @@ from ..core.operands import require_tensor
 from ..core.tensor import Tensor, wrap
 from . import trees
 from .batching import vmap
+from .checks import require_function
 from .derivatives import Argnums, Pullback, jvp, of_chosen
 
 
@@ -32,6 +33,7 @@ def jacrev(
     chunk_size: int | None = None,
 ) -> Callable[..., Any]:
     """The function that gives func's Jacobian by reverse mode: best for few outputs."""
+    require_function(func, "jacrev")
 
     @functools.wraps(func, updated=())
     def jacobian(*arguments: Any, **options: Any) -> Any:
@@ -58,6 +60,7 @@ def jacfwd(
     randomness: str = "error",
 ) -> Callable[..., Any]:
     """The function that gives func's Jacobian by forward mode: best for few inputs."""
+    require_function(func, "jacfwd")
 
     @functools.wraps(func, updated=())
     def jacobian(*arguments: Any, **options: Any) -> Any:
@@ -86,4 +89,5 @@ def jacfwd(
 
 def hessian(func: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
     """The function that gives func's second derivatives: forward mode over reverse mode."""
+    require_function(func, "hessian")
     return jacfwd(jacrev(func, argnums), argnums)

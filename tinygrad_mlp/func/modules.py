@@ -7,6 +7,7 @@ from ..core.joining import stack
 from ..core.operands import is_waiting, require_tensor
 from ..core.seam import wrap
 from ..core.tensor import Tensor
+from ..nn.containers import ModuleList
 from ..nn.module import Module
 from ..nn.parameter import Parameter
 
@@ -44,6 +45,8 @@ def functional_call(
     strict: bool = False,
 ) -> Any:
     """module(*args), with these tensors in place of its own. The module is left as it was."""
+    if not isinstance(module, Module):
+        raise TypeError("functional_call takes the model first: functional_call(model, params, x).")
     given = parameter_and_buffer_dicts
     parts = [given] if isinstance(given, Mapping) else list(given)
     if not all(isinstance(part, Mapping) for part in parts):
@@ -80,6 +83,8 @@ def functional_call(
 
 def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     """The parameters and the buffers of several like models, stacked for vmap as new leaves."""
+    if isinstance(models, Module) and not isinstance(models, ModuleList):
+        raise TypeError("stack_module_state takes a list of models, but got one model.")
     if len({(type(model), model.training) for model in models}) != 1:
         raise RuntimeError("stack_module_state needs models of one class, all in the same mode.")
 

@@ -124,11 +124,17 @@ class Reductions(Picking):
 
     def all(self, dim: Dims = None, keepdim: bool = False, **aliases: Any) -> Self:
         """Whether no element is 0."""
-        return self._reduce(elementwise.no_gradient, dim, keepdim, aliases, function=_all)
+        return self._ask(_all, dim, keepdim, aliases)
 
     def any(self, dim: Dims = None, keepdim: bool = False, **aliases: Any) -> Self:
         """Whether some element is not 0."""
-        return self._reduce(elementwise.no_gradient, dim, keepdim, aliases, function=_any)
+        return self._ask(_any, dim, keepdim, aliases)
+
+    def _ask(self, function: Any, dim: Any, keepdim: bool, aliases: Any) -> Self:
+        dim, keepdim = read_aliases(dim, keepdim, aliases)
+        if isinstance(dim, list | tuple) and not dim:  # as in PyTorch, where sum([]) takes all
+            return self.ne(0)
+        return self._reduce(elementwise.no_gradient, dim, keepdim, {}, function=function)
 
     def max(self, dim: Any = None, keepdim: bool = False, **aliases: Any) -> Any:
         """The largest value; along a dim, (values, indices); with a tensor, maximum()."""
