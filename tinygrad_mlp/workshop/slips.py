@@ -23,6 +23,16 @@ SLIPS = {
         "the incoming gradient or tangent is ignored",
         "This is the slope of the one operation. What does the chain rule do with it?",
     ),
+    "tensor-for-array": Slip(
+        "a Tensor where its array belongs",
+        "`+` and `*` on Tensors call apply, which calls the kernel. If the kernel gets Tensors, "
+        "what does its own `+` or `*` call? Who takes their values out?",
+    ),
+    "value-alone": Slip(
+        "a kernel does not return its value and its rules",
+        "apply takes two things from every kernel. Does each `return` give both, as in `add`?",
+        r"return",
+    ),
     "not-rules": Slip(
         "the result's rules are not a tuple of one function for each operand",
         "Look at what the kernel returns, and at what apply keeps. Is `(rule)` a tuple?",
@@ -41,6 +51,11 @@ SLIPS = {
         "A Tensor's gradient is complete only when all its users have contributed. Follow your "
         "order on this graph by hand: whose turn comes before the turn of one that it waits for?",
         r"append|insert|ancestors\(",
+    ),
+    "sum-not-begun": Slip(
+        "a sum that was never begun",
+        "When a Tensor's first contribution arrives, the dict has nothing to add it to. What does "
+        "`sums.get(key, 0)` give for a key that is missing?",
     ),
     "overwritten": Slip(
         "a gradient is overwritten (= for +=)",
@@ -124,6 +139,12 @@ SLIPS = {
         "all weights start equal",
         "Units that start equal get equal gradients. What could ever make them differ?",
         r"weight\b.*=",
+    ),
+    "variance-for-deviation": Slip(
+        "the variance is given as the standard deviation",
+        "Your weights have the square of the variance that was asked for. Which of the two does "
+        "rng.normal take?",
+        r"normal|randn",
     ),
     "activated-scores": Slip(
         "an activation after the last layer",

@@ -10,7 +10,7 @@ import numpy as np
 
 from .gradients import Edge, grad_of, gradients, mark, rule_of, tensors, values
 from .programs import Writer, fixed, programs
-from .trial import Fault, Run, Trial, close, is_numeric, mismatch
+from .trial import Fault, Run, Trial, close, is_numeric, kind_of, mismatch
 
 RECORDING = "multiply add apply Tensor.__mul__ Tensor.__add__"
 WALK = "backward Tensor.backward"
@@ -43,7 +43,7 @@ def judge_record(run: Run) -> None:
     values(run)
     names = {id(run.theirs[name]): name for name in tensors(run)}
     for name, expected in {"a": [], "y": ["a", "b"]}.items():
-        got = [names.get(id(x), f"a {type(x).__name__}") for x in run.got(f"{name}.operands")]
+        got = [names.get(id(x), kind_of(x)) for x in run.got(f"{name}.operands")]
         if sorted(got) != expected:
             problem = f"{name}.operands must hold the very Tensors that {name} was made from."
             raise Fault(problem, _listed(expected), _listed(got))
@@ -68,7 +68,7 @@ def judge_order(run: Run) -> None:
     if run.theirs["order"] is None:
         raise Fault("ancestors must return a list.", "a list", "None (is a `return` missing?)")
     names = {id(run.theirs[name]): name for name in tensors(run)}
-    order = [names.get(id(x), f"a {type(x).__name__}") for x in run.theirs["order"]]
+    order = [names.get(id(x), kind_of(x)) for x in run.theirs["order"]]
 
     def fault(problem: str, slip: str | None = None) -> Fault:
         return Fault(problem, f"{_listed([*names.values()])}, for one", _listed(order), slip)
@@ -165,7 +165,7 @@ def duals(formula: str) -> Callable[[Writer], str]:
 
 def judge_dual(run: Run) -> None:
     if not isinstance(run.theirs["y"], run.theirs["Dual"]):
-        raise Fault("y must be a Dual.", "a Dual", f"a {type(run.theirs['y']).__name__}")
+        raise Fault("y must be a Dual.", "a Dual", kind_of(run.theirs["y"]))
     run.compare("y.value")
     run.compare("y.tangent", {"y.tangent / a.tangent": "no-chain-rule"})
     run.compare("(a.value, a.tangent)")
@@ -188,6 +188,7 @@ def judge_start(run: Run) -> None:
 WALKED = gradients({"0 * grad": "too-early"}, rules=False)
 SUMMED = gradients(lost="overwritten", rules=False)
 EARLY: dict[type[BaseException], str] = {KeyError: "too-early"}
+CIRCLE: dict[type[BaseException], str] = {RecursionError: "tensor-for-array"}
 
 TRIALS = {
     1: [
@@ -196,8 +197,8 @@ TRIALS = {
     ]
     + [Trial(programs(differences("np.sum(np.sin(x))")), judge_differences, "numeric_gradient")],
     2: [
-        Trial(programs(one_operation("+")), judge_record, f"apply {RECORDING}"),
-        Trial(programs(one_operation("*")), judge_record, RECORDING),
+        Trial(programs(one_operation("+")), judge_record, f"apply {RECORDING}", errors=CIRCLE),
+        Trial(programs(one_operation("*")), judge_record, RECORDING, errors=CIRCLE),
         Trial(programs(one_operation("+", "g")), judge_rules, RECORDING, examples=5),
         Trial(programs(one_operation("*", "g")), judge_rules, RECORDING, examples=5),
     ],

@@ -7,7 +7,7 @@ import numpy as np
 
 from .gradients import Edge, grad_of, mark
 from .programs import Writer, fixed, programs
-from .trial import Fault, Run, Trial, close, mismatch, shown
+from .trial import Fault, Run, Trial, close, kind_of, mismatch, shown
 
 NEW_LAYER = "layer = Linear({}, {})"
 
@@ -15,9 +15,7 @@ NEW_LAYER = "layer = Linear({}, {})"
 def judge_new_layer(run: Run) -> None:
     for name in ("layer.weight", "layer.bias"):
         if not isinstance(run.got(name), run.theirs["Tensor"]):
-            raise Fault(
-                f"{name} must be a Tensor.", "a Tensor", f"a {type(run.got(name)).__name__}"
-            )
+            raise Fault(f"{name} must be a Tensor.", "a Tensor", kind_of(run.got(name)))
         got, expected = run.got(f"{name}.value.shape"), run.expected(f"{name}.value.shape")
         if got != expected:
             raise Fault(f"{name} has the wrong shape.", str(expected), str(got))
@@ -29,6 +27,8 @@ def judge_spread(run: Run) -> None:
     variance = 2 / len(weight)
     if not 0.85 < weight.var() / variance < 1.15:
         slip = "same-weights" if np.ptp(weight) == 0 else None
+        if 0.85 < weight.std() / variance < 1.15:
+            slip = "variance-for-deviation"
         problem = "The variance of the weights is wrong."
         raise Fault(problem, f"about {variance}", shown(weight.var()), slip)
     if abs(weight.mean()) > 0.1 * variance**0.5:
@@ -104,7 +104,7 @@ def judge_parameters(run: Run) -> None:
         for i, layer in enumerate(run.got("model.layers"))
         for part in ("weight", "bias")
     }
-    got = [names.get(id(x), f"a {type(x).__name__}") for x in run.theirs["parameters"]]
+    got = [names.get(id(x), kind_of(x)) for x in run.theirs["parameters"]]
     if sorted(got) != sorted(names.values()):
         problem = "parameters() must give each weight and bias once: the Tensors themselves."
         raise Fault(problem, ", ".join(names.values()), ", ".join(got) or "nothing")

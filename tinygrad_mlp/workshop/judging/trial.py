@@ -90,8 +90,13 @@ def mismatch(expression: str, expected: Any, got: Any, slip: str | None = None) 
     return Fault(problem, shown(expected), shown(got), slip)
 
 
+def kind_of(x: Any) -> str:
+    name = "array" if isinstance(x, np.ndarray) else type(x).__name__
+    return f"an {name}" if name[0] in "aeiouAEIOU" else f"a {name}"
+
+
 def shown(x: Any) -> str:
     if not is_numeric(x):
-        return "None (is a `return` missing?)" if x is None else f"a {type(x).__name__}"
+        return "None (is a `return` missing?)" if x is None else kind_of(x)
     number: Any = {"float_kind": lambda value: f"{value + 0:.7g}"}
     return np.array2string(np.asarray(x, float), separator=", ", formatter=number, threshold=60)

@@ -28,6 +28,7 @@ from .trial import Fault, Run, Trial
 
 TRIALS = engine_trials.TRIALS | kernel_trials.TRIALS | network_trials.TRIALS
 SECONDS_TO_RUN, SECONDS_TO_LOAD = 5, 15  # the solution needs milliseconds for either
+ADDS_TO_AN_ENTRY = re.compile(r"\s*(\w+\[[^]]+\])\s*(\+=|=.*\1)")  # d[k] += x, or d[k] = d[k] + x
 
 Found = dict[str, Any]  # the fields of a Result
 
@@ -115,6 +116,7 @@ class Examiner:
         """Name the slip behind an exception, where one is likely."""
         if fault.line is None:
             return
+        line = self.listing.lines[fault.line - 1]
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         y = next((f.f_globals.get("y") for f in frames if f.f_code.co_name == "<module>"), None)
         if (
@@ -124,8 +126,12 @@ class Examiner:
         ):
             kernel = self.listing.span(getattr(getattr(y, "kernel", None), "__name__", ""))
             fault.slip, fault.line = "not-rules", kernel[-1] if kernel else fault.line
-        elif not (isinstance(error, KeyError) and "] +=" in self.listing.lines[fault.line - 1]):
-            fault.slip = trial.errors.get(type(error))  # that KeyError is only a sum never begun
+        elif "unpack" in str(error) and "kernel(" in line:
+            fault.slip, fault.line = "value-alone", None  # the kernel is to blame, not apply
+        elif isinstance(error, KeyError) and ADDS_TO_AN_ENTRY.match(line):
+            fault.slip = "sum-not-begun"
+        else:
+            fault.slip = trial.errors.get(type(error))
 
     @contextmanager
     def _traced(self, ran: list[int]) -> Iterator[None]:
