@@ -1,6 +1,7 @@
 """Random programs that change state inside and between steps end as they do in eager mode."""
 
 import contextlib
+import copy
 import os
 import random
 import sys
@@ -82,6 +83,17 @@ INSIDE = [
     "h = h + grad(h.sin().sum(), a.bias, create_graph=True)[0]",
     "h = h + torch.vmap(torch.func.grad(lambda r: a(r).sin().sum()))(h)",
     "h = h + torch.func.jvp(lambda r: b(r).tanh(), (h,), (x,))[1]",
+    "shift.add_(h); h = h + row; shift.detach_()",
+    "shift.add_(h); h = h + shift; shift.detach_()",
+    "kept.append(copy.deepcopy(h.detach()))",
+    "torch.mul(h.detach(), 2, out=shift)",
+    "shift.normal_()",
+    "g = b(h); b.requires_grad_(False); h = g + b(h); b.requires_grad_(True)",
+    "g = torch.zeros(4, 3, dtype=h.dtype); g[0] = h[1]; g += h; h = h + g",
+    "kept.append(norm.running_mean.detach())",
+    "norm.running_mean.numpy()[0] = 0",
+    "b.load_state_dict(a.state_dict())",
+    "h.register_hook(lambda g: g * 2)",
     "if call == 2: raise KeyboardInterrupt",
     "if call == 3: raise ZeroDivisionError",
     "if call == 1: h @ h",
@@ -125,7 +137,7 @@ def train(inside, between, make_step):
         **{"torch": torch, "F": F, "np": np, "grad": torch.autograd.grad, "kept": []},
         **{"a": a, "b": b, "norm": norm, "optimizer": optimizer, "in_a_thread": in_a_thread},
         **{"array": array, "shared": torch.from_numpy(array), "shift": shift, "row": shift[2]},
-        **{"scale": scale, "last": shift.clone()},
+        **{"scale": scale, "last": shift.clone(), "copy": copy},
     }
     if any("handle" in line for line in inside + between):
         state["handle"] = shift.numpy()

@@ -53,6 +53,7 @@ REDUCTIONS = {
     "broadcast": lambda t, F, x: x[0] + x.detach(),
     "expand": lambda t, F, x: x[:1].expand(len(x), 3),
     "bias": lambda t, F, x: F.linear(x.detach(), t.eye(3).to(x.dtype), x[0]),
+    "bias of a sum": lambda t, F, x: F.linear(x.detach(), t.eye(3).to(x.dtype), x[0]).sum() / 10,
     "embedding": lambda t, F, x: F.embedding(t.arange(len(x)) % 2, x),
     "dot": lambda t, F, x: x[:, 0] @ weights(t, x)[:, 0],
 }

@@ -103,7 +103,8 @@ class OnSelf:
 
     def backward(self, g):
         assert self.calls
-        return g * self.slope
+        self.dx = g * self.slope
+        return self.dx
 
     @property
     def slope(self):
@@ -322,6 +323,24 @@ def test_later_edits_of_the_operand_and_the_result_do_no_harm(style):
     assert_close(grad(y.sum(), x)[0], 3 * x**2)
 
 
+def test_a_function_that_keeps_its_input_on_ctx_is_guarded_too():
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.x = x
+            return x * x
+
+        @staticmethod
+        def backward(ctx, g):
+            return g.mul_(2 * ctx.x)
+
+    assert_close(backward(used_twice(Square.apply)), backward(used_twice(torch.square)))
+    y = Square.apply(x := sample() * 1)
+    x.mul_(5)
+    with pytest.raises(RuntimeError, match=r"SquareBackward needs .* inplace"):
+        y.sum().backward()
+
+
 def reads(settings):
     def scaled(x):
         return x * np.asarray(settings.scale), (lambda g: g * np.asarray(settings.scale),)
@@ -366,6 +385,12 @@ def test_a_kernel_that_draws_is_right_or_refused():
     step = torch.compile_step(lambda: apply(dropout, x).sum(), optimizer, backend="numpy")
     losses = [step().item() for _ in range(4)]
     assert len(set(losses)) == 4 and losses[-1] == pytest.approx(x.grad.sum().item())
+
+
+def test_vmap_shares_a_kernels_draws_only_if_asked():
+    with pytest.raises(RuntimeError, match="dropout draws random numbers"):
+        torch.vmap(partial(apply, dropout))(torch.ones(2, 5))
+    assert_close(*torch.vmap(partial(apply, dropout), randomness="same")(torch.ones(2, 5)))
 
 
 def test_a_mask_on_self_that_a_second_use_overwrote_is_refused():

@@ -139,6 +139,7 @@ class _Call:
         self.inputs = [_outline(x) for x in arguments]
         self.ctx = FunctionCtx(tuple(isinstance(x, Tensor) and x.requires_grad for x in arguments))
         self.nodes: list[Callable[[], Any]] = []  # one for each place, then the Function's own
+        self.checks: list[Callable[[], Tensor]] = []
 
     def forward(self, arguments: tuple[Any, ...]) -> Any:
         with no_grad():
@@ -211,6 +212,10 @@ class _Call:
                 ctx._saved.append(self.restorer(x._array, None, ranks[0]))
             else:
                 ctx._saved.append(self.restorer(x._array, x._refresh(), None))
+        # `ctx.x = x` in place of save_for_backward must not get round the check on edits.
+        moving = [x for x, needed in zip(arguments, ctx.needs_input_grad, strict=True) if needed]
+        kept = [x for x in vars(ctx).values() if _is_float(x) and _among(x, (*moving, *outputs))]
+        self.checks = [self.restorer(x._array, None, None) for x in kept]
         ctx._to_save = ctx._constant = ctx._dirty = ()
 
     def restorer(self, array: Array, node: Node | None, rank: int | None) -> Callable[[], Tensor]:
@@ -250,6 +255,8 @@ class _Call:
     def backward(self, g: Any) -> list[Any]:
         if not hasattr(self.function, "backward"):
             raise NotImplementedError(f"{self.name} needs a static backward(ctx, grad) method.")
+        for check in self.checks:
+            check()
         lifted = type(g) is Lifted
         with grad_mode(lifted), _naming(self.name):
             given = dict(zip(self.places, self.cut(to_tensor(g)), strict=True))

@@ -14,9 +14,9 @@ import numpy as np
 
 from ..kernels.primitives import outermost
 from ..kernels.registry import Array, Kernel, Result, Rule, Shape
-from .box import Box, Options, Unsupported, innermost, primal_of
+from .box import Box, Options, Unsupported, innermost, levels_of, primal_of
 from .editable import editable, opened
-from .reach import values_in_reach
+from .reach import may_draw, values_in_reach
 
 FORM = """A kernel returns its value and a tuple of rules, one for each operand:
 
@@ -52,6 +52,12 @@ def guarded(kernel: Kernel, inputs: Sequence[Any], options: Options) -> Result:
             )
         return value, ()
     call.value, call.rules, call.seen = _copy(value), rules, [*map(values_in_reach, rules)]
+    is_batched = any(level.size and level.randomness != "same" for level in levels_of(value))
+    if is_batched and may_draw(kernel) and _differ(call.run(boxed=True)[0], value):
+        raise RuntimeError(
+            f"The kernel {call.name} draws random numbers, and inside vmap all samples would get "
+            "the same ones. Draw them with torch.rand, and pass them to it as an operand."
+        )
     return value, [partial(call.gradient, position) for position in range(len(inputs))]
 
 

@@ -3,9 +3,10 @@
 A rule may keep them in its closure, in default arguments, in a global, on `self` or in a cache.
 """
 
+import dis
 import inspect
 import sys
-from functools import partial
+from functools import lru_cache, partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -19,14 +20,25 @@ _VALUES = (np.ndarray, np.generic, Box, float, int)
 
 def values_in_reach(rule: Any) -> list[Any]:
     """Its numbers and arrays as they are now, in a form that `==` compares."""
+    return [_frozen(thing) for thing in _reach(rule)[0] if isinstance(thing, _VALUES)]
+
+
+def may_draw(kernel: Any) -> bool:
+    """Whether it has a random generator within reach."""
+    things, names = _reach(kernel)
+    generators = np.random.Generator | np.random.RandomState
+    return "random" in names or any(isinstance(thing, generators) for thing in things)
+
+
+def _reach(function: Any) -> tuple[list[Any], set[str]]:
     names, count = {"_array"}, 0  # of the attributes that are used; the first is a tensor's
     while count < len(names):  # a method that is found may use more of them
-        count, things, opened = len(names), [rule], set()
+        count, things, opened = len(names), [function], set()
         for thing in things:  # grows as it goes
             if not isinstance(thing, _VALUES) and id(thing) not in opened:
                 opened.add(id(thing))
                 things += _held_by(thing, names)
-    return [_frozen(thing) for thing in things if isinstance(thing, _VALUES)]
+    return things, names
 
 
 def _held_by(thing: Any, names: set[str]) -> list[Any]:
@@ -56,9 +68,14 @@ def _held_by(thing: Any, names: set[str]) -> list[Any]:
     return [_attribute(thing, name) for name in sorted({*names, "__call__"})]
 
 
-def _names_in(code: CodeType) -> set[str]:
+@lru_cache(maxsize=256)
+def _names_in(code: CodeType) -> frozenset[str]:
+    """The globals and attributes that the code reads, but for results that it stores first."""
+    first_use = {
+        x.argval: x.opname for x in [*dis.get_instructions(code)][::-1] if x.opcode in dis.hasname
+    }
     inner = [_names_in(x) for x in code.co_consts if isinstance(x, CodeType)]
-    return set(code.co_names).union(*inner)
+    return frozenset(name for name, use in first_use.items() if "STORE" not in use).union(*inner)
 
 
 def _content(cell: Any) -> Any:

@@ -15,7 +15,7 @@ from ...core.random import default_generator, drawn
 from ...core.tensor import Tensor
 from ...kernels import activations, linalg, normalization
 
-LONG_BATCH = 1024  # rows: past this the bias's gradient needs the engine's more careful sum
+LONG_BATCH = 256  # rows: past this the bias's gradient needs the engine's more careful sum
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
