@@ -26,7 +26,7 @@ class Viewing(Tracked):
     _seen: tuple[Any, Node | None] = (None, None)
     _follows_base = True  # whether the view was taken with recording on
     _source: Any = None  # for a box, which has no addresses: (tensor, kernel, options) of the view
-    _is_viewed = False  # whether a view of it was ever taken
+    _is_viewed = False  # whether a view of its real memory was ever taken
 
     def _view(self, kernel: Kernel, *others: Any, **options: Any) -> Self:
         """Apply a kernel that may share this tensor's memory, and remember if it does."""
@@ -49,7 +49,8 @@ class Viewing(Tracked):
 
     def _share_with(self, view: Self) -> Self:
         view._base = base = self if self._base is None else self._base
-        base._is_viewed = True
+        if type(view._array) is np.ndarray:
+            base._is_viewed = True
         if not (self._follows_base and this_thread.mode.grad_enabled):
             view._follows_base = False
         return view

@@ -237,7 +237,7 @@ class Recorder(Call):
             result = compute()
             slot, is_outside = result._array, not is_waiting(target) or self.is_written(target)
             fits = type(slot) is Slot and slot.memory is slot and _levels(slot) <= _levels(array)
-            if result._node is not None and not is_waiting(target) and target._is_viewed:
+            if result._node is not None and target._is_viewed:
                 fits = False  # an older view would need the new history
             if fits and not (is_outside and levels_of(slot.traced)):
                 if not is_waiting(target):
