@@ -29,6 +29,12 @@ def test_a_copy_keeps_ties_and_trains_on_its_own(duplicate):
     assert (twin[1].num_batches_tracked, model[1].num_batches_tracked) == (2, 1)
 
 
+def test_a_copy_starts_without_gradients():
+    model = tied_model()
+    model(torch.rand(4, 2)).sum().backward()
+    assert all(p.grad is None for p in copy.deepcopy(model).parameters())
+
+
 def test_a_state_that_does_not_fit_changes_nothing():
     model, state = tied_model(), tied_model().state_dict()
     before = copy.deepcopy(model.state_dict())

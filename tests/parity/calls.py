@@ -181,6 +181,9 @@ h = p * 1; h **= 2; h %= 0.7; h -= d; h /= s; h
 h = i.clone(); h //= 2; h += m; h *= 2; h &= 6; h
 (x * 1).zero_(), (x * 1).fill_(s), T.zeros(3, 4).copy_(v), T.zeros(4).copy_(d), i.clone().copy_(p), (x * 1).masked_fill_(m, 0), T.ones(2).fill_(value=3)
 (x * 1).relu_(), (x * 1).tanh_(), (x * 1).sigmoid_(), (x * 1).exp_(), (p * 1).sqrt_(), (x * 1).lerp_(y, 0.1), (x * 1).addcmul_(x, y, value=2), (x * 1).addcdiv_(x, p, value=-1)
+[getattr(p / 9, name + "_")() for name in "ceil cos erfinv expm1 log1p log2 round rsqrt sign trunc".split()]
+[getattr(x.detach().clone(), name + "_")(y.detach()) for name in "eq ne lt le gt ge logical_and logical_or".split()]
+(x * 1).triu_(), (x * 1).clamp_max_(0.1), (x * 1).addmm_(x @ y.T, y), (x * 1).detach_()
 h = v * 1; h.expand(1, 4).mul_(2); h
 h = x * 1; a, b = h[0], h.T; a *= v; b[1] += s; h, a, b
 z = T.ones(2).requires_grad_(); z.requires_grad = False; z.requires_grad, T.ones(2).requires_grad_(requires_grad=True)

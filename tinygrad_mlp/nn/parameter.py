@@ -1,6 +1,6 @@
 """Parameter: a tensor that a Module lists as one of its weights."""
 
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -17,6 +17,11 @@ class Parameter(Tensor):
         self._array = np.zeros(0, np.float32) if data is None else data._values()
         self._node = self._grad = self._base = None
         self.requires_grad_(requires_grad)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = super().__deepcopy__(memo)
+        twin._grad = None  # a copied model starts without gradients, as in PyTorch
+        return twin
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
