@@ -7,6 +7,7 @@ import argparse
 import copy
 import io
 import shutil
+import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -15,7 +16,7 @@ from playwright.sync_api import sync_playwright
 
 import tinygrad_mlp as torch
 import tinygrad_mlp.nn.functional as F
-from tinygrad_mlp import datasets, nn, transforms, viz
+from tinygrad_mlp import cli, datasets, nn, transforms, viz
 from tinygrad_mlp.models import MLP
 from tinygrad_mlp.training import fit
 
@@ -77,6 +78,13 @@ def graphs(mnist):
     yield "worksheet", viz.draw(loss, names=names, blank="gradients", key=False).pipe("png")
 
 
+def report():
+    with tempfile.TemporaryDirectory() as folder:
+        run = Path(folder, "spirals-1")
+        cli.main(["train", "--lr", "0.0003", "--out", str(run)])
+        return (run / "report.html").read_text("utf-8")
+
+
 def pages(mnist):
     def page(loss, model, names, **options):
         return viz.walkthrough(loss, model, names=names, **options).html
@@ -103,6 +111,10 @@ def pages(mnist):
             tab.fill("#slider", str(step))
             tab.locator("#slider").blur()
             yield name, tab.screenshot(animations="disabled")
+        tab = browser.new_page(viewport={"width": 1000, "height": 2400})
+        tab.set_content(report())
+        end = tab.get_by_role("heading", name="Decision regions").bounding_box()["y"]
+        yield "report", tab.screenshot(clip={"x": 0, "y": 0, "width": 1000, "height": end})
 
 
 def png(figure):
