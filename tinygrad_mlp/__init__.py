@@ -74,7 +74,7 @@ from .core.random import (
 from .core.tensor import Tensor as Tensor
 from .func import vmap as vmap
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
