@@ -52,9 +52,9 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
 def test_damage_in_numbas_own_cache_folder(tmp_path, pattern):
     folders = {"cache": tmp_path / "ours", "NUMBA_CACHE_DIR": str(tmp_path / "numba")}
     assert run(**folders) == [False]
-    (file,) = (tmp_path / "numba").rglob(pattern)
-    data = file.read_bytes()
-    file.write_bytes(data[:500] + bytes(400) + data[900:])
+    for file in (tmp_path / "numba").rglob(pattern):
+        data = file.read_bytes()
+        file.write_bytes(data[:500] + bytes(400) + data[900:])
     assert run(**folders) == [False]
     assert run(**folders) == [True]
 

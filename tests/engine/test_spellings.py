@@ -65,7 +65,7 @@ x // 0.25; 1 - x; 1 / x; x * [1, 2, 3, 4]; [1, 2, 3, 4] - x; x + (1, 2, 3, 4); (
 m[range(3), [0, 2, 1]]; m[np.arange(3), m.argmax(1)]; x[:, [0, 2], 1]; x[0, :, [1, 2]]
 m[:, np.array([True, False] * 2)]; len(x); sum(x); x.size; np.sort(x); np.sort(x, axis=0)
 np.take(x, [2, 0], axis=1); np.take(v, [1, 1]); np.atleast_2d(v); np.atleast_1d(v[0])
-np.arcsinh(x - 0.5); np.arccosh(x + 1)
+np.arcsinh(x - 0.5); np.arccosh(x + 1); m[:, np.arange(4) > 0].mean()
 """
 FUNCTIONS = [call.strip() for line in CALLS.split("\n") for call in line.split(";") if call]
 METHODS = [
@@ -79,7 +79,7 @@ METHODS = [
 UFUNCS = [
     f"np.{f.__name__}({', '.join(['x', 'v'][: f.nin])})"
     for f in sorted((f for f in ELEMENTWISE if isinstance(f, np.ufunc)), key=repr)
-    if not f.__name__.startswith(("bitwise", "invert"))
+    if not f.__name__.startswith(("bitwise", "invert", "arccosh"))
 ]
 EXPRESSIONS = FUNCTIONS + METHODS + UFUNCS
 

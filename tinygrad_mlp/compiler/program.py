@@ -44,6 +44,8 @@ class Value:
         """Something of the same shape, dtype and layout, for NumPy to work out a result's."""
         if self.is_number:
             return self.dtype.type(1).item()
+        if self.constant is not None and self.dtype.kind == "b":  # as an index, it sets a shape
+            return self.constant
         return np.zeros(self.shape, self.dtype) if self.view is None else self.view
 
 
