@@ -104,7 +104,7 @@ x.T; x.mT; x.shape; x.ndim; x.dtype; x.device; x.data; x.grad; x.grad_fn; x.is_l
 x.requires_grad; len(x); float(number); bool(number); x.detach().numpy(); x.to('cpu')
 x.detach().requires_grad_(); x.detach().detach_(); x.where(mask, y); torch.where(mask, x, y)
 x[:, :3].cross(y[:, :3], 1); torch.cross(x[:, :3], y[:, :3], 1); x.detach().resize_(shape)
-mask.logical_and_(mask); mask.logical_or_(mask); mask.logical_not_()
+mask.logical_and_(mask); mask.logical_or_(mask); mask.logical_not_(); x.detach().unsqueeze_(0)
 torch.normal(0, 1, shape); torch.normal(x, y); (x.argmax(1) == labels).float().mean().item()
 """
 
@@ -162,7 +162,7 @@ def cases(ours, theirs=None):
                 lines.append(f"torch.{name}({arguments})")
             if name in methods and hasattr((theirs or ours).Tensor, name):
                 lines.append(f"{first}.{name}({rest})")
-            if f"{name}_" in methods and first == "x" and name not in ("detach", "bernoulli"):
+            if f"{name}_" in methods and first == "x" and f".{name}_(" not in LINES:
                 lines.append(f"w.{name}_({rest})")
     for arguments, names in LINALG.items():
         lines += [f"torch.linalg.{name}({arguments})" for name in names.split() if name in linalg]

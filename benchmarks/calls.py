@@ -61,6 +61,7 @@ def prepare(torch, call, way, shape):
         code += f"\n{first}.backward(seed)\nfor leaf in leaves: leaf.grad = None"
     # As in a user's function, the operands are local variables and the garbage collector is on.
     setup = ["import gc; gc.enable()", *[f"{name} = names[{name!r}]" for name in names]]
+    setup.append("w = w.clone()")  # each round edits fresh values
     return timeit.Timer(code, "\n".join(setup), globals={"names": names}), results
 
 
@@ -102,6 +103,9 @@ def main():
     options = parser.parse_args()
     sys.stdout.reconfigure(encoding="utf-8")
     warnings.simplefilter("ignore")
+    # Turns are short, so one library's idle threads would still be spinning in the other's turn.
+    tinygrad_mlp.set_num_threads(1)
+    torch.set_num_threads(1)
     calls = [call for call in cases(tinygrad_mlp, torch) if re.search(options.match, call)]
     print(machine())
     for size in options.sizes:

@@ -103,9 +103,12 @@ def positions(view: Viewing, base: Viewing) -> list[Array]:
     """Index arrays such that base[*positions] is the view, found by comparing addresses."""
     if not base._array.ndim:
         return []
-    addresses = _addresses(base._array).reshape(-1)
-    order = np.argsort(addresses, kind="stable")
-    flat = order[np.searchsorted(addresses, _addresses(view._array), sorter=order)]
+    if base._array.flags.c_contiguous:
+        flat = (_addresses(view._array) - base._array.ctypes.data) // base._array.itemsize
+    else:
+        addresses = _addresses(base._array).reshape(-1)
+        order = np.argsort(addresses, kind="stable")
+        flat = order[np.searchsorted(addresses, _addresses(view._array), sorter=order)]
     return [np.asarray(index, np.int64) for index in np.unravel_index(flat, base._array.shape)]
 
 
