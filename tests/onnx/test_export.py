@@ -266,6 +266,7 @@ def test_the_model_and_the_random_stream_are_left_as_they_were(fails):
         (lambda m, x: x + torch.linspace(0, 1, len(x))[:, None], "batch size"),
         (lambda m, x: x if len(x) == 1 else x + 1, "batch of 1"),
         (lambda m, x: x if len(x) < 100 else x + 1, "batch of 257"),
+        (lambda m, x: x if len(x) < 10_000 else x + 1, "batch of 20011"),
         (lambda m, x: (x, len(x)), "must return tensors"),
     ],
 )

@@ -20,6 +20,7 @@ from .rewrites import REFUSED
 
 OPSETS, DEFAULT_OPSET = range(9, 24), 18
 CHECKED_SIZES = (1, 2, 257)  # besides the example's; the captures lie in between
+MOST_ROWS, MOST_NUMBERS = 20_011, 10**7  # in one more check, for code that treats big batches apart
 
 _ADVICE = (
     "The file must work for any batch size. Use x.size(0), len(x) or -1 for that, with no loop, "
@@ -166,7 +167,8 @@ class _Call:
         except Irregular as error:
             place = self.tape.places.get(error.args[0], "")
             raise cannot_export(f"it depends on the batch size. {advice}", place) from None
-        for n in (self.size, *CHECKED_SIZES) if self.axes else (self.size,):
+        checked = (*CHECKED_SIZES, _large_batch(outputs, sizes)) if self.axes else ()
+        for n in dict.fromkeys((self.size, *checked)):
             if not self._agrees(inputs[0], general, n):
                 raise cannot_export(f"it computes something else for a batch of {n}. {advice}")
         ports = zip(*[[*a, *b] for a, b in zip(inputs, outputs, strict=True)], strict=True)
@@ -183,15 +185,28 @@ class _Call:
             found = evaluated(outputs, given, n)
         except (ValueError, IndexError):
             return False
-        return len(found) == len(expected) and all(map(_is_same, found, expected))
+        slack = 0.001 if n > 1000 else 0  # among many rows, rounding may tip an argmax or a `>`
+        pairs = zip(found, expected, strict=False)
+        return len(found) == len(expected) and all(_is_same(a, b, slack) for a, b in pairs)
 
 
-def _is_same(a: Array, b: Array) -> bool:
+def _large_batch(captures: Sequence[list[Value]], sizes: list[int]) -> int:
+    """As many rows as can be checked, given how the work grows with them."""
+    work = [sum(value.size for value in ancestors(outputs)) for outputs in captures]
+    slopes = np.diff(work) / np.diff(sizes)
+    if slopes[-1] > slopes[0]:  # as for all pairs of rows
+        return CHECKED_SIZES[-1]
+    return min(MOST_ROWS, int(MOST_NUMBERS / max(slopes[-1], 1))) or 1
+
+
+def _is_same(a: Array, b: Array, slack: float) -> bool:
     """Up to rounding, and up to lengths of 1, which squeeze() takes from a batch of one."""
     tolerance = float(np.finfo(b.dtype).eps) ** 0.5 if b.dtype.kind == "f" else 0
     a, b = a.squeeze().astype(float), b.squeeze().astype(float)
     floor = tolerance * max(typical_size(b), 0.01)
-    return a.shape == b.shape and np.allclose(a, b, tolerance, floor, equal_nan=True)
+    if a.shape != b.shape:
+        return False
+    return bool((~np.isclose(a, b, tolerance, floor, equal_nan=True)).sum() <= slack * a.size)
 
 
 def _shape(twins: Sequence[Value], sizes: list[int]) -> list[Any]:
