@@ -161,3 +161,20 @@ def test_metrics_take_text_probabilities_and_columns_of_labels():
 def test_what_cannot_be_scored_is_refused(predictions, labels, message):
     with pytest.raises(ValueError, match=message):
         training.accuracy(predictions, labels)
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 1, 0], ["no", "yes", "yes", "no"]])
+def test_outputs_of_squared_error_are_not_taken_for_logits(labels):
+    outputs = np.array([[0.01], [1.01], [0.99], [0.02]])
+    for metric in (training.accuracy, training.confusion_matrix):
+        with pytest.raises(ValueError, match=r"outputs > 0\.5"):
+            metric(outputs, labels)
+    assert training.accuracy(outputs - 0.5, labels) == 1  # logits
+
+
+@pytest.mark.parametrize("scale", [0.05, 0.3, 0.5, 1, 5])
+def test_logits_are_scored_at_every_stage_of_training(scale):
+    rng = np.random.default_rng(0)
+    labels = np.arange(400) % 2
+    logits = scale * (2 * labels - 1 + rng.normal(size=400))
+    assert training.accuracy(logits, labels) == np.mean((logits > 0) == labels)

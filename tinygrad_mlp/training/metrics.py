@@ -42,9 +42,23 @@ def labels_of(predictions: Any, model: Any = None) -> Array:
     return array.ravel().astype(np.int64)
 
 
-def _says_yes(outputs: Array) -> Array:
-    """Outputs that all lie between 0 and 1 are probabilities, and any others are logits."""
-    return outputs > (0.5 if ((outputs >= 0) & (outputs <= 1)).all() else 0)
+def _says_yes(outputs: Array, true: Array | None = None) -> Array:
+    """Outputs that all lie between 0 and 1 are probabilities, and any others are logits.
+
+    Squared error gives a third kind, which strays a little past 0 and 1. It shows by lying well
+    nearer to the labels than their mean does. That only refuses: labels must not choose the cut.
+    """
+    if ((outputs >= 0) & (outputs <= 1)).all():
+        return outputs > 0.5
+    if true is not None and ((outputs > 0) & (outputs <= 0.5)).any():
+        errors = np.clip(outputs.reshape(true.shape), -10, 10) - true
+        if np.square(errors).mean() < 0.8 * true.var(axis=0).mean():
+            raise ValueError(
+                "These outputs lie close to the labels 0 and 1, but not all between them, so it is "
+                "unclear where yes begins. Pass `outputs > 0.5` if they were trained by squared "
+                "error, or `outputs > 0` if they are logits."
+            )
+    return outputs > 0
 
 
 def _is_text(array: Array) -> bool:
@@ -64,7 +78,7 @@ def _paired(predictions: Any, labels: Any) -> tuple[Array, Array]:
         raise ValueError("The predictions hold NaN, so training has probably diverged.")
     if true.size > len(true):
         if true.shape == guessed.shape and is_yes_or_no(true) and not is_one_hot(true):
-            return _says_yes(guessed), true == 1
+            return _says_yes(guessed, true == 1), true == 1
         true = true.argmax(1)
     elif not (np.isfinite(true) & (true == np.floor(true))).all():
         raise ValueError("Class labels must be whole numbers.")
@@ -80,7 +94,7 @@ def _paired(predictions: Any, labels: Any) -> tuple[Array, Array]:
             "One number for each row tells only two classes apart, 0 and 1, but the labels run "
             f"from {true.min()} to {true.max()}. Give labels, or an output for each class."
         )
-    return np.where(guessed > 0 if no else _says_yes(guessed), 1, no).ravel(), true
+    return np.where(guessed > 0 if no else _says_yes(guessed, true), 1, no).ravel(), true
 
 
 def _numbered(guessed: Array, true: Array) -> tuple[Array, Array]:
@@ -97,6 +111,8 @@ def _numbered(guessed: Array, true: Array) -> tuple[Array, Array]:
             "Only one of the predictions and the labels is text, and it is unclear which number "
             "stands for which name. Give both as text, as in `names[outputs.argmax(1)]`."
         )
+    if outputs == 1:
+        return _says_yes(guessed, numbers).ravel().astype(np.int64), numbers
     return labels_of(guessed), numbers
 
 
