@@ -145,7 +145,7 @@ KEEPING = [
     "kept = (whole := loss()) * len(x); whole.backward()",
     "(whole := loss()).backward(); kept = whole.detach(), whole.data, whole.view(1), whole.sqrt()",
     "kept = loss(); grad(kept, model.parameters())",
-    "kept = loss(); grad(kept, model.bias)",
+    "kept = loss(); grad(kept, model.weight)",
     "kept = loss(); kept.backward(inputs=[model.weight])",
     "kept = loss(); kept.backward(retain_graph=True); kept.backward()",
     "kept = loss(x.requires_grad_()); kept.backward()",
