@@ -71,7 +71,7 @@ def test_a_star_import_gives_the_public_names_and_hides_no_builtin():
     exec("from tinygrad_mlp import *; three = int('3') + sum([0])", names)
     assert names["three"] == 3 and {"tensor", "nn", "viz", "vmap", "compile_step"} <= names.keys()
     assert "random" not in names  # which would hide the standard library's
-    assert {"viz", "estimators", "int", "sum"} <= set(dir(tinygrad_mlp))
+    assert {"viz", "int", "sum"} <= set(dir(tinygrad_mlp))
     assert not {"np", "Any", "core", "engine"} & {*names, *dir(tinygrad_mlp)}
 
 
@@ -79,9 +79,17 @@ def test_a_star_import_gives_the_public_names_and_hides_no_builtin():
     "owner", [tinygrad_mlp.Tensor, tinygrad_mlp.nn.Module, tinygrad_mlp.nn.functional, tinygrad_mlp]
 )
 def test_public_functions_and_methods_have_a_docstring(owner):
-    names = [name for name in dir(owner) if name[0] != "_" and name != "estimators"]
+    names = [name for name in dir(owner) if name[0] != "_"]
     members = {name: getattr(owner, name) for name in names}
     functions = [
         name for name, x in members.items() if inspect.isfunction(x) or type(x) is property
     ]
     assert [name for name in functions if not inspect.getdoc(members[name])] == []
+
+
+def test_help_works_without_scikit_learn():
+    program = (
+        "import sys, pydoc; sys.modules['sklearn'] = None; import tinygrad_mlp;"
+        "print('manual_seed' in pydoc.plain(pydoc.render_doc(tinygrad_mlp)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "True"

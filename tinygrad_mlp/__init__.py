@@ -2,6 +2,7 @@
 
 import builtins as _builtins
 from importlib import import_module as _import_module
+from importlib.util import find_spec as _find_spec
 from math import e as e, inf as inf, nan as nan, pi as pi
 from types import ModuleType as _Module
 from typing import TYPE_CHECKING, Any
@@ -133,7 +134,8 @@ else:
     __all__ = [name for name in _PUBLIC if name not in (*dir(_builtins), "random", "estimators")]
 
     def __dir__() -> list[str]:
-        return _PUBLIC
+        # help() gets every name that is listed, so leave out one that would raise.
+        return [name for name in _PUBLIC if name != "estimators" or _find_spec("sklearn")]
 
     def __getattr__(name: str) -> Any:
         if name in _LAZY_MODULES:
