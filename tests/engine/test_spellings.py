@@ -148,7 +148,7 @@ def test_every_spelling_has_an_example():
         ("np.max(x, initial=0)", "np.max with initial="),
         ("x.max(initial=0)", "np.max with initial="),
         ("x.reshape(-1, order='F')", "np.reshape with order="),
-        ("np.reshape(x, -1, 'F')", "np.reshape"),
+        ("np.reshape(x, -1, order='F')", "np.reshape"),
         ("np.where(x > 0)", "np.where"),
         ("np.zeros_like(x, shape=3)", "np.zeros_like"),
         ("np.linalg.norm(m, 2)", "np.linalg.norm"),
