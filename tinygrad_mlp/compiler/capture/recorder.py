@@ -114,10 +114,7 @@ class Recorder(Call):
         self.position = operation
         if kernel in _KINDS:
             return operation.results
-        slot = operation.results[0]
-        tensor = wrap(slot, slot.stand_in)
-        self.made.append(_ref(tensor))
-        return tensor
+        return self._tensor_for(operation.results[0])
 
     def _trace(self, kernel: Any, key: Any, options: Any, is_ours: bool) -> Operation | None:
         """Trace an operation that has not come at this point before, or a user's own kernel."""
