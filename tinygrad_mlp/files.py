@@ -45,9 +45,8 @@ def write_atomically(path: Place, *parts: bytes | memoryview) -> None:
         if isinstance(error, OSError) and error.errno:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None  # not the draft
         raise
-    with contextlib.suppress(
-        OSError
-    ):  # the new name is part of the folder; Windows cannot open one
+    # The new name is part of the folder, so sync that too. Windows cannot open a folder.
+    with contextlib.suppress(OSError):
         descriptor = os.open(folder or ".", os.O_RDONLY)
         try:
             _sync(descriptor)
