@@ -7,6 +7,7 @@ import os
 import re
 import statistics
 import sys
+import time
 import traceback
 import warnings
 from collections.abc import Iterator
@@ -137,8 +138,12 @@ class Examiner:
     def _traced(self, ran: list[int]) -> Iterator[None]:
         """Note which of the learner's lines run, each where it ran last."""
         lines: dict[int, None] = {}
+        # faulthandler reads the stack from another thread, so it must not find `note` mid-call.
+        stop = time.monotonic() + SECONDS_TO_RUN - 1
 
         def note(frame: FrameType, event: str, argument: Any) -> Any:
+            if time.monotonic() > stop:
+                sys.settrace(None)
             if frame.f_code.co_filename != self.file:
                 return None
             if event == "line":
